@@ -1,0 +1,3 @@
+from metaorch.cli.app import main
+
+main()

@@ -1,0 +1,1 @@
+"""Roles, tools and the workers that use them."""

@@ -1,0 +1,1 @@
+"""What tree-sitter can tell about a source tree."""

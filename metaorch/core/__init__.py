@@ -1,0 +1,1 @@
+"""Plans, events, state and scheduling, with no I/O, clock or randomness."""

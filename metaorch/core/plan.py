@@ -1,0 +1,29 @@
+"""The plan: what the planner returns, and what a plan file holds."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Task:
+    id: str
+    description: str
+    title: str = ""
+    role: str = "coder"
+    files: tuple[str, ...] = ()
+    depends_on: tuple[str, ...] = ()
+    provides: tuple[str, ...] = ()
+    changes_tests: tuple[str, ...] = ()
+
+    @property
+    def label(self) -> str:
+        """One line that names the task, whatever its title holds."""
+        words = " ".join((self.title.strip() or self.description.strip().partition("\n")[0]).split())
+        return words if len(words) <= 72 else words[:69].rstrip() + "..."
+
+
+@dataclass(frozen=True)
+class Plan:
+    tasks: tuple[Task, ...]
+    request: str = ""
+    conventions: tuple[str, ...] = ()
+    assumptions: tuple[str, ...] = ()

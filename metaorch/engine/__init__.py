@@ -1,0 +1,1 @@
+"""The one writer loop and the jobs that it starts."""

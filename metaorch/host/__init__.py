@@ -1,0 +1,1 @@
+"""Git, worktrees, the sandbox, toolchains and the journal."""

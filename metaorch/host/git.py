@@ -1,0 +1,153 @@
+"""Git plumbing. Blocking, and safe to call from several threads; nothing here touches a checkout."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import git as gitpython
+
+# No hook or monitor of the repository runs outside the sandbox, and no maintenance starts behind a run's back.
+_SETTINGS = ("core.hooksPath=/dev/null", "core.fsmonitor=false", "core.quotePath=false", "gc.auto=0")
+_NOBODY = {
+    f"GIT_{who}_{what}": value
+    for who in ("AUTHOR", "COMMITTER")
+    for what, value in (("NAME", "metaorch"), ("EMAIL", "metaorch@localhost"))
+}
+
+
+class GitError(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Entry:
+    mode: str
+    blob: str
+    size: int
+
+    @property
+    def regular(self) -> bool:
+        return self.mode.startswith("100")
+
+
+@dataclass(frozen=True)
+class Change:
+    path: str
+    old: str | None  # blob hashes; None where the file is absent
+    new: str | None
+    mode: str
+
+
+@dataclass(frozen=True)
+class Merge:
+    tree: str  # with conflict markers, where there are conflicts
+    conflicts: tuple[str, ...]
+
+
+class Git:
+    def __init__(self, folder: Path, env: Mapping[str, str] | None = None) -> None:
+        self.folder = folder
+        self._runner = gitpython.Git(folder)
+        self._env = {"GIT_OPTIONAL_LOCKS": "0", "GIT_LITERAL_PATHSPECS": "1", "GIT_TERMINAL_PROMPT": "0", **(env or {})}
+
+    def call(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> tuple[int, bytes, str]:
+        """The exit code, output and error text."""
+        command = ["git", *(word for setting in _SETTINGS for word in ("-c", setting)), *args]
+        # In its own session git outlives Ctrl-C and our death, and so leaves no lock file behind.
+        handle = self._runner.execute(  # type: ignore[call-overload]
+            command, istream=-1, as_process=True, env=self._env | dict(env or {}), start_new_session=True
+        )
+        out, err = handle.proc.communicate(stdin)
+        return handle.proc.returncode, out, err.decode(errors="replace").strip()
+
+    def raw(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> bytes:
+        code, out, err = self.call(*args, stdin=stdin, env=env)
+        if code:
+            raise GitError(f"git {args[0]}: {err or f'exit code {code}'}")
+        return out
+
+    def __call__(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> str:
+        return self.raw(*args, stdin=stdin, env=env).decode(errors="replace").rstrip("\n")
+
+    def ask(self, *args: str) -> str | None:
+        """The output, or None where git answers no."""
+        code, out, _ = self.call(*args)
+        return None if code else out.decode(errors="replace").rstrip("\n")
+
+    def resolve(self, revision: str) -> str | None:
+        return self.ask("rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}")
+
+    def tree(self, commit: str) -> str:
+        return self("rev-parse", f"{commit}^{{tree}}")
+
+    def is_ancestor(self, older: str, newer: str) -> bool:
+        return self.ask("merge-base", "--is-ancestor", older, newer) is not None
+
+    def files(self, tree: str) -> dict[str, Entry]:
+        found = {}
+        for record in self.raw("ls-tree", "-r", "-l", "-z", "--full-tree", tree).split(b"\0")[:-1]:
+            details, _, path = record.partition(b"\t")
+            mode, _, blob, size = details.decode().split()
+            found[os.fsdecode(path)] = Entry(mode, blob, int(size) if size.isdigit() else 0)
+        return found
+
+    def blobs(self, names: Iterable[str]) -> dict[str, bytes]:
+        """Contents by blob hash or by `commit:path`, in one process. Names that are no blob are left out."""
+        wanted = [name for name in dict.fromkeys(names) if "\n" not in name]
+        if not wanted:
+            return {}
+        out = self.raw("cat-file", "--batch", stdin=b"".join(os.fsencode(name) + b"\n" for name in wanted))
+        found, at = {}, 0
+        for name in wanted:
+            end = out.index(b"\n", at)
+            header, at = out[at:end].split(), end + 1
+            if header[-1].isdigit():
+                size = int(header[-1])
+                if header[-2] == b"blob":
+                    found[name] = out[at : at + size]
+                at += size + 1
+        return found
+
+    def read(self, commit: str, path: str) -> bytes | None:
+        return self.blobs([f"{commit}:{path}"]).get(f"{commit}:{path}")
+
+    def changes(self, before: str, after: str) -> list[Change]:
+        fields = self.raw("diff-tree", "-r", "-z", "--no-renames", before, after).split(b"\0")[:-1]
+        found = []
+        for details, path in zip(fields[::2], fields[1::2], strict=True):
+            _, mode, old, new, status = details.decode().split()
+            found.append(Change(os.fsdecode(path), None if status == "A" else old, None if status == "D" else new, mode))
+        return found
+
+    def diff(self, before: str, after: str, paths: Iterable[str] = (), context: int = 3) -> str:
+        return self("diff-tree", "-p", "-M", f"-U{context}", "--no-ext-diff", before, after, "--", *paths)
+
+    def scratch_commit(self, tree: str, parent: str, message: str = "work in progress") -> str:
+        """A commit for our own bookkeeping: unsigned, and needing no identity."""
+        text = message.encode(errors="replace")
+        return self("commit-tree", "--no-gpg-sign", "-p", parent, tree, stdin=text, env=_NOBODY)
+
+    def commit(self, tree: str, parent: str | None, message: str) -> str:
+        """A commit for the user's history, with their identity and, if they sign, their signature."""
+        # commit-tree does not read commit.gpgSign by itself.
+        sign = ["-S"] if self.ask("config", "--type=bool", "commit.gpgSign") == "true" else []
+        env = None if self.ask("var", "GIT_COMMITTER_IDENT") else _NOBODY
+        parents = ["-p", parent] if parent else []
+        return self("commit-tree", *sign, *parents, tree, stdin=message.encode(errors="replace"), env=env)
+
+    def merge(self, base: str, ours: str, theirs: str) -> Merge:
+        """Carry the change from commit `base` to `theirs` over to `ours`, with no checkout."""
+        if base == ours:
+            return Merge(self.tree(theirs), ())
+        # Before 2.40 merge-tree cannot be told its base, so both sides are first made children of it.
+        sides = [self.scratch_commit(f"{side}^{{tree}}", base) for side in (ours, theirs)]
+        code, out, err = self.call("merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", *sides)
+        if code > 1 or not out:
+            raise GitError(f"git merge-tree: {err}")
+        tree, *conflicts = (os.fsdecode(field) for field in out.split(b"\0") if field)
+        return Merge(tree, tuple(conflicts))
+
+    def move(self, ref: str, new: str, old: str | None = None) -> None:
+        """With `old`, a compare-and-swap; an empty `old` means that the ref must not exist."""
+        self("update-ref", "-m", "metaorch", ref, new, *([] if old is None else [old]))

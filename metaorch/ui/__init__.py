@@ -1,0 +1,1 @@
+"""What the terminal shows. Reads state and changes nothing."""

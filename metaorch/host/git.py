@@ -117,7 +117,9 @@ class Git:
         found = []
         for details, path in zip(fields[::2], fields[1::2], strict=True):
             _, mode, old, new, status = details.decode().split()
-            found.append(Change(os.fsdecode(path), None if status == "A" else old, None if status == "D" else new, mode))
+            found.append(
+                Change(os.fsdecode(path), None if status == "A" else old, None if status == "D" else new, mode)
+            )
         return found
 
     def diff(self, before: str, after: str, paths: Iterable[str] = (), context: int = 3) -> str:

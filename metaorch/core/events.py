@@ -1,0 +1,318 @@
+"""Everything that can happen in a run.
+
+These classes are the journal's stored format: a class may gain a field with a default, and nothing may be renamed or
+removed without a migration.
+"""
+
+from typing import Any, ClassVar, Literal
+
+from msgspec import Struct
+
+from metaorch.core.errors import PauseKind
+from metaorch.core.findings import Finding
+from metaorch.core.plan import Plan, Task
+
+Verification = Literal["tested", "built", "unverified"]
+Message = dict[str, Any]
+
+
+class Event(Struct, frozen=True):
+    topic: ClassVar[str]
+
+
+class Entry(Struct, frozen=True):
+    """An event as the journal holds it."""
+
+    id: int
+    run: str
+    sender: str
+    time: float
+    cause: int | None
+    event: Event
+
+
+# --- the run
+
+
+class RunEvent(Event, frozen=True):
+    topic = "run"
+
+
+class RunStarted(RunEvent, frozen=True):
+    request: str
+    base: str
+    target: str | None  # the user's branch, as a full ref; None on a detached HEAD
+    root: str
+    jobs: int
+    attempts: int
+    budget_usd: float
+    budget_tokens: int
+    config: dict[str, Any]
+    flags: dict[str, Any]
+
+
+class RunResumed(RunEvent, frozen=True):
+    jobs: int | None = None
+    budget_usd: float | None = None
+    budget_tokens: int | None = None
+
+
+class BaseChecked(RunEvent, frozen=True):
+    verification: Verification
+    summary: str
+
+
+class PlanDrafted(RunEvent, frozen=True):
+    plan: Plan
+    given: bool  # the user's own tasks are never merged or renamed
+
+
+class PlanAccepted(RunEvent, frozen=True):
+    plan: Plan
+
+
+class PauseRequested(RunEvent, frozen=True):
+    kind: PauseKind
+    reason: str
+
+
+class RunPaused(RunEvent, frozen=True):
+    kind: PauseKind
+    reason: str
+
+
+class RunFinished(RunEvent, frozen=True):
+    succeeded: bool
+    reason: str | None = None
+
+
+class ApplyStarted(RunEvent, frozen=True):
+    before: str
+    after: str
+
+
+class RunApplied(RunEvent, frozen=True):
+    before: str
+    after: str
+
+
+class ApplyDeferred(RunEvent, frozen=True):
+    reason: str
+
+
+class RunUndone(RunEvent, frozen=True):
+    commit: str
+
+
+# --- tasks
+
+
+class TaskEvent(Event, frozen=True):
+    topic = "task"
+    task: str
+
+
+class TasksAdded(Event, frozen=True):
+    topic = "task"
+    tasks: tuple[Task, ...]
+    origin: str | None  # the task that caused them
+    reason: str
+
+
+class EdgeAdded(TaskEvent, frozen=True):
+    on: str
+    reason: str
+
+
+class AttemptStarted(TaskEvent, frozen=True):
+    """Also when an attempt goes on after a conflict, a wait or an interruption; its number is then the same."""
+
+    attempt: int
+    tip: str
+
+
+class StepTaken(TaskEvent, frozen=True):
+    text: str
+
+
+class WorkSaved(TaskEvent, frozen=True):
+    base: str
+    commit: str  # a child of base
+    notes_read: int = 0
+
+
+class WorkSubmitted(TaskEvent, frozen=True):
+    summary: str
+
+
+class GatesStarted(TaskEvent, frozen=True):
+    pass
+
+
+class GatesPassed(TaskEvent, frozen=True):
+    gates: tuple[str, ...]
+
+
+class AttemptFailed(TaskEvent, frozen=True):
+    findings: tuple[Finding, ...]
+
+
+class RepairStarted(TaskEvent, frozen=True):
+    pass
+
+
+class TaskParked(TaskEvent, frozen=True):
+    """It waits for a new edge or an answer, keeping its work and spending no attempt."""
+
+    finished: bool = False  # the work is complete, and goes back to the gates with no model call
+
+
+class TaskSuspended(TaskEvent, frozen=True):
+    """Its job stopped because the run is pausing."""
+
+
+class TaskRetried(TaskEvent, frozen=True):
+    grant: int = 0  # attempts beyond those that it had
+
+
+class TaskFailed(TaskEvent, frozen=True):
+    reason: str
+
+
+class TaskCancelled(TaskEvent, frozen=True):
+    reason: str
+
+
+class NoteLeft(TaskEvent, frozen=True):
+    """Something that the worker is told at its next step."""
+
+    kind: str
+    text: str
+
+
+class QuestionAsked(Event, frozen=True):
+    topic = "question"
+    id: str
+    task: str | None
+    text: str
+    options: tuple[str, ...] = ()
+
+
+class QuestionAnswered(Event, frozen=True):
+    topic = "question"
+    id: str
+    text: str
+
+
+# --- landing
+
+
+class LandingEvent(Event, frozen=True):
+    topic = "landing"
+
+
+class LandingStarted(LandingEvent, frozen=True):
+    tasks: tuple[str, ...]
+
+
+class BatchSplit(LandingEvent, frozen=True):
+    """These tasks failed their checks together, so none of them is blamed yet."""
+
+    tasks: tuple[str, ...]
+
+
+class TaskConflicted(LandingEvent, frozen=True):
+    task: str
+    paths: tuple[str, ...]
+
+
+class MoveStarted(LandingEvent, frozen=True):
+    """The intent to move the run's branch to a commit that has passed."""
+
+    old: str
+    new: str
+    commits: dict[str, str | None]  # by task; None where nothing needed to change
+    verification: Verification
+    summary: str
+
+
+class TaskLanded(LandingEvent, frozen=True):
+    task: str
+    commit: str | None
+
+
+class TipMoved(LandingEvent, frozen=True):
+    tip: str
+    verification: Verification
+    summary: str
+
+
+# --- model calls
+
+
+class CallStarted(Event, frozen=True):
+    topic = "call"
+    call: str
+    usd: float  # reserved
+    tokens: int
+
+
+class CallEnded(Event, frozen=True):
+    """Without an answer and without a charge."""
+
+    topic = "call"
+    call: str
+
+
+class CallAnswered(Event, frozen=True):
+    topic = "call"
+    call: str
+    purpose: str
+    task: str | None
+    model: str
+    input_tokens: int
+    output_tokens: int
+    cost_usd: float | None
+    seconds: float
+    cached_tokens: int = 0  # served from the provider's prompt cache
+    reused: bool = False  # served from our reply cache
+
+
+# --- records: bulky, found by key, and no part of the folded state
+
+
+class Record(Event, frozen=True):
+    topic = "record"
+    key: str
+
+
+class ToolCall(Struct, frozen=True):
+    id: str
+    name: str
+    arguments: str
+
+
+class ReplyReceived(Record, frozen=True):
+    text: str
+    calls: tuple[ToolCall, ...]
+    cut_off: bool
+
+
+class MessagesAdded(Record, frozen=True):
+    messages: tuple[Message, ...]
+    steps: int  # replies acted on so far
+
+
+class CheckFinished(Record, frozen=True):
+    verdict: dict[str, Any]
+
+
+def transcript_key(task: str, attempt: int) -> str:
+    return f"transcript/{task}/{attempt}"
+
+
+def _kinds(root: type[Event]) -> list[type[Event]]:
+    return [root, *(kind for child in root.__subclasses__() for kind in _kinds(child))]
+
+
+KINDS = {kind.__name__: kind for kind in _kinds(Event)}

@@ -1,0 +1,227 @@
+"""State as a fold of events. It is updated in place, so that an event costs the same in a graph of any size."""
+
+from collections.abc import Iterable
+
+from metaorch.core import events as ev
+from metaorch.core.budget import Budget
+from metaorch.core.plan import Plan, Task
+from metaorch.core.state import DEAD, ENDED, Phase, State, TaskState, Work
+
+# Where a task goes back to when its job is cut short.
+_RESTART: dict[Phase, Phase] = {"working": "ready", "gating": "submitted", "landing": "queued", "repairing": "rejected"}
+
+
+def apply(state: State, entry: ev.Entry) -> State:
+    state.updated, state.last_id = entry.time, entry.id
+    match event := entry.event:
+        case ev.RunEvent():
+            _run(state, event)
+        case ev.TaskEvent():
+            # A job may report just after its task was cancelled.
+            if state.tasks[event.task].phase not in ("landed", "cancelled") or isinstance(event, ev.TaskRetried):
+                _task(state, state.tasks[event.task], event)
+        case ev.LandingEvent():
+            _landing(state, event)
+        case ev.TasksAdded():
+            _add(state, event.tasks, event.origin)
+        case ev.QuestionAsked():
+            state.questions[event.id] = event
+        case ev.QuestionAnswered():
+            _answer(state, event)
+        case ev.CallStarted():
+            state.budget.reserved[event.call] = (event.usd, event.tokens)
+        case ev.CallEnded():
+            state.budget.settle(event.call, 0.0, 0)
+        case ev.CallAnswered():
+            state.budget.settle(event.call, event.cost_usd or 0.0, event.input_tokens + event.output_tokens)
+            state.usage.add(event)
+            if event.task in state.tasks:
+                state.tasks[event.task].usage.add(event)
+    return state
+
+
+def preview(plan: Plan) -> State:
+    """A plan as a run that has not begun, for drawing."""
+    return apply(State(run="", request=plan.request), ev.Entry(0, "", "", 0.0, None, ev.PlanAccepted(plan)))
+
+
+def _run(state: State, event: ev.RunEvent) -> None:
+    match event:
+        case ev.RunStarted():
+            state.request, state.base, state.tip = event.request, event.base, event.base
+            state.target, state.root, state.config, state.flags = event.target, event.root, event.config, event.flags
+            state.jobs, state.attempts, state.started = event.jobs, event.attempts, state.updated
+            state.budget = Budget(event.budget_usd, event.budget_tokens)
+        case ev.RunResumed():
+            _resume(state, event)
+        case ev.BaseChecked():
+            state.base_checked, state.verification, state.checks_summary = True, event.verification, event.summary
+        case ev.PlanDrafted():
+            state.draft = event
+        case ev.PlanAccepted():
+            state.plan = event.plan
+            _add(state, event.plan.tasks, None)
+        case ev.PauseRequested():
+            # A budget pause lets cheaper calls go on, so any other kind must be able to replace it.
+            if state.pause is None or state.pause.kind == "budget":
+                state.pause = event
+        case ev.RunPaused():
+            state.status, state.reason = "paused", event.reason
+            state.pause = ev.PauseRequested(event.kind, event.reason)
+        case ev.RunFinished():
+            state.status, state.reason, state.pause = "succeeded" if event.succeeded else "failed", event.reason, None
+        case ev.ApplyStarted():
+            state.applying = event
+        case ev.RunApplied():
+            state.applying, state.applied, state.apply_obstacle, state.undone = None, event, None, None
+        case ev.ApplyDeferred():
+            state.applying, state.apply_obstacle = None, event.reason
+        case ev.RunUndone():
+            state.undone = event.commit
+
+
+def _resume(state: State, event: ev.RunResumed) -> None:
+    state.status, state.reason, state.pause = "running", None, None
+    state.jobs = event.jobs or state.jobs
+    state.budget.cap_usd = state.budget.cap_usd if event.budget_usd is None else event.budget_usd
+    state.budget.cap_tokens = event.budget_tokens or state.budget.cap_tokens
+    state.budget.write_off()
+    for task in state.tasks.values():
+        task.suspended = False
+        if task.phase in _RESTART:
+            _move(state, task, _RESTART[task.phase])
+
+
+def _task(state: State, task: TaskState, event: ev.TaskEvent) -> None:
+    match event:
+        case ev.EdgeAdded():
+            if event.on not in task.depends_on:
+                task.inferred[event.on] = event.reason
+                state.tasks[event.on].dependents.append(task.id)
+                state.ranks = None
+                _settle(state, [task])
+        case ev.AttemptStarted():
+            task.attempts, task.attempt_open, task.reason = event.attempt, True, None
+            task.started = task.started or state.updated
+            _move(state, task, "working")
+        case ev.StepTaken():
+            task.step = event.text
+        case ev.WorkSaved():
+            task.work, task.stale = Work(event.base, event.commit), False
+            del task.notes[: event.notes_read]
+        case ev.WorkSubmitted():
+            task.summary = event.summary
+            _move(state, task, "submitted")
+        case ev.GatesStarted():
+            task.finished = False
+            _move(state, task, "gating")
+        case ev.GatesPassed():
+            _move(state, task, "queued")
+        case ev.AttemptFailed():
+            task.failures.append(event.findings)
+            task.attempt_open, task.stale = False, True
+            task.reason = str(event.findings[0])
+            _move(state, task, "rejected")
+        case ev.RepairStarted():
+            _move(state, task, "repairing")
+        case ev.TaskParked():
+            task.stale, task.finished = True, event.finished
+            _release(state, task)
+        case ev.TaskSuspended():
+            task.suspended = True
+            _move(state, task, _RESTART.get(task.phase, task.phase))
+        case ev.TaskRetried():
+            if task.phase in ("repairing", "failed", "cancelled"):
+                task.allowance = max(task.allowance, task.attempts + event.grant)
+                _release(state, task)
+        case ev.TaskFailed() | ev.TaskCancelled():
+            task.reason, task.attempt_open, task.stale, task.finished = event.reason, False, True, False
+            state.questions = {key: asked for key, asked in state.questions.items() if asked.task != task.id}
+            _move(state, task, "failed" if isinstance(event, ev.TaskFailed) else "cancelled")
+            _settle(state, (state.tasks[name] for name in task.dependents))
+        case ev.NoteLeft():
+            task.notes.append(event)
+
+
+def _landing(state: State, event: ev.LandingEvent) -> None:
+    match event:
+        case ev.LandingStarted():
+            for name in event.tasks:
+                _move(state, state.tasks[name], "landing")
+        case ev.BatchSplit():
+            state.suspects = event.tasks
+            for name in event.tasks:
+                if state.tasks[name].phase == "landing":
+                    _move(state, state.tasks[name], "queued")
+        case ev.TaskConflicted():
+            if (task := state.tasks[event.task]).phase not in ENDED:
+                task.conflicts, task.stale, task.finished = task.conflicts + 1, True, False
+                _release(state, task)
+        case ev.MoveStarted():
+            state.moving = event
+        case ev.TaskLanded():
+            task = state.tasks[event.task]
+            task.commit, task.reason = event.commit, None
+            _move(state, task, "landed")
+            _settle(state, (state.tasks[name] for name in task.dependents))
+        case ev.TipMoved():
+            state.moving, state.tip = None, event.tip
+            state.verification, state.checks_summary = event.verification, event.summary
+
+
+def _answer(state: State, event: ev.QuestionAnswered) -> None:
+    if asked := state.questions.pop(event.id, None):
+        state.answers.append((asked, event.text))
+        if asked.task:
+            state.tasks[asked.task].notes.append(ev.NoteLeft(asked.task, "answer", f"{asked.text}\n{event.text}"))
+            _settle(state, [state.tasks[asked.task]])
+
+
+def _add(state: State, tasks: tuple[Task, ...], origin: str | None) -> None:
+    added = [TaskState(task, len(state.tasks) + i, state.attempts, origin) for i, task in enumerate(tasks)]
+    for task in added:
+        state.tasks[task.id] = state.by_phase[task.phase][task.id] = task
+    for task in added:
+        for name in task.depends_on:
+            state.tasks[name].dependents.append(task.id)
+    state.ranks = None
+    _settle(state, added)
+
+
+def _move(state: State, task: TaskState, phase: Phase) -> None:
+    """The one place where a task changes phase."""
+    del state.by_phase[task.phase][task.id]
+    state.by_phase[phase][task.id] = task
+    task.phase, task.step = phase, ""
+    task.ended = state.updated if phase in ENDED else None
+    if task.id in state.suspects and phase not in ("queued", "landing"):
+        # Once the culprit is out, the rest are innocent again.
+        state.suspects = tuple(name for name in state.suspects if name != task.id) if phase == "landed" else ()
+
+
+def _release(state: State, task: TaskState) -> None:
+    """Hand the task back to the graph, which says what it waits for."""
+    _move(state, task, "waiting")
+    _settle(state, [task, *(state.tasks[name] for name in task.dependents)])
+
+
+def _settle(state: State, tasks: Iterable[TaskState]) -> None:
+    """Give idle tasks the phase that their dependencies and questions imply, and pass blockage on."""
+    pending = list(tasks)
+    for task in pending:
+        if task.phase not in ("waiting", "parked", "ready", "blocked"):
+            continue
+        open_ = state.waiting_on(task)
+        phase: Phase
+        if dead := next((state.tasks[name] for name in open_ if state.tasks[name].phase in DEAD), None):
+            phase, task.reason = "blocked", f"needs {dead.id} ({dead.phase})"
+        elif any(asked.task == task.id for asked in state.questions.values()):
+            phase = "parked"
+        else:
+            phase = "waiting" if open_ else "submitted" if task.finished else "ready"
+        if phase != task.phase:
+            if "blocked" in (phase, task.phase):
+                pending += (state.tasks[name] for name in task.dependents)
+            if task.phase == "blocked":
+                task.reason = None
+            _move(state, task, phase)

@@ -1,0 +1,109 @@
+"""What to do next, decided from the state alone."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+
+from metaorch.core import events as ev
+from metaorch.core.state import CLAIMING, State, TaskState
+
+
+@dataclass(frozen=True)
+class StartAttempt:
+    task: str
+    attempt: int
+
+
+@dataclass(frozen=True)
+class RunGates:
+    task: str
+
+
+@dataclass(frozen=True)
+class Repair:
+    task: str
+
+
+@dataclass(frozen=True)
+class LandBatch:
+    tasks: tuple[str, ...]
+
+
+Command = StartAttempt | RunGates | Repair | LandBatch
+
+
+def decide(state: State) -> list[Command]:
+    """The jobs that can start now. With none to start and none running, see `conclude`."""
+    if state.status != "running" or not state.base_checked:
+        return []
+    # When the money runs out, what was paid for still goes through the gates and lands.
+    if state.pause and state.pause.kind != "budget":
+        return []
+    commands: list[Command] = [RunGates(task.id) for task in _awake(state.in_phase("submitted"))]
+    commands += [Repair(task.id) for task in _awake(state.in_phase("rejected"))]
+    if not state.count("landing") and (batch := _batch(state)):
+        commands.append(LandBatch(batch))
+    if not state.pause:
+        commands += _attempts(state)
+    return commands
+
+
+def intent(state: State, command: Command) -> ev.Event:
+    """The event that marks a command as taken, recorded before it is carried out."""
+    match command:
+        case StartAttempt():
+            return ev.AttemptStarted(command.task, command.attempt, state.tip)
+        case RunGates():
+            return ev.GatesStarted(command.task)
+        case LandBatch():
+            return ev.LandingStarted(command.tasks)
+        case Repair():
+            return ev.RepairStarted(command.task)
+
+
+def conclude(state: State) -> ev.RunPaused | ev.RunFinished:
+    """How a run ends once nothing runs and nothing can start."""
+    if state.count("waiting", "parked", "ready", *CLAIMING) or state.questions:
+        if state.pause:
+            return ev.RunPaused(state.pause.kind, state.pause.reason)
+        return ev.RunPaused("question", "a question needs your answer")
+    if failed := [task.id for task in state.in_phase("failed", "blocked")]:
+        return ev.RunFinished(False, f"{len(failed)} of {len(state.tasks)} tasks did not land")
+    return ev.RunFinished(True)
+
+
+def holder(claims: Mapping[str, str], path: str) -> str | None:
+    """Who holds this path, a folder above it, or, if it is a folder, anything inside it."""
+    path = path.rstrip("/")
+    for claimed, task in claims.items():
+        claimed = claimed.rstrip("/")
+        if path == claimed or path.startswith(f"{claimed}/") or claimed.startswith(f"{path}/"):
+            return task
+    return None
+
+
+def _awake(tasks: Iterable[TaskState]) -> list[TaskState]:
+    return [task for task in tasks if not task.suspended]
+
+
+def _batch(state: State) -> tuple[str, ...]:
+    """All that is queued, unless a failed batch is being bisected: then half of what is left of it."""
+    queued = {task.id: task for task in _awake(state.in_phase("queued"))}
+    if suspects := [name for name in state.suspects if name in queued]:
+        return tuple(suspects[: max(1, len(suspects) // 2)])
+    return tuple(queued)
+
+
+def _attempts(state: State) -> Iterator[StartAttempt]:
+    free = state.jobs - state.count("working")
+    if free <= 0 or not state.count("ready"):
+        return
+    claims = state.claims()
+    # Begun work goes first, so that nothing takes its files between two attempts.
+    for task in sorted(state.in_phase("ready"), key=lambda t: (not t.attempts, -state.rank(t), t.order)):
+        if task.suspended or any(holder(claims, path) for path in task.task.files):
+            continue
+        claims |= dict.fromkeys(task.task.files, task.id)
+        yield StartAttempt(task.id, task.attempts + (not task.attempt_open))
+        free -= 1
+        if not free:
+            return

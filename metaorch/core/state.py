@@ -1,0 +1,156 @@
+"""The state of a run. Only `fold.apply` changes it."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from metaorch.core import events as ev
+from metaorch.core.budget import Budget, Usage
+from metaorch.core.findings import Finding
+from metaorch.core.plan import Plan, Task
+
+Phase = Literal[
+    "waiting",  # for a dependency
+    "parked",  # on a question
+    "ready",  # for a free job and its files
+    "working",
+    "submitted",
+    "gating",
+    "queued",  # for landing
+    "landing",
+    "rejected",  # its attempt failed
+    "repairing",  # what to try next is being decided
+    "landed",
+    "failed",
+    "blocked",
+    "cancelled",
+]
+RunState = Literal["running", "interrupted", "paused", "succeeded", "failed"]
+
+CLAIMING: tuple[Phase, ...] = ("working", "submitted", "gating", "queued", "landing", "rejected", "repairing")
+DEAD: tuple[Phase, ...] = ("failed", "blocked", "cancelled")
+ENDED: tuple[Phase, ...] = ("landed", *DEAD)
+
+
+@dataclass(frozen=True)
+class Work:
+    base: str
+    commit: str
+
+
+@dataclass
+class TaskState:
+    task: Task
+    order: int
+    allowance: int  # attempts that it may use
+    origin: str | None = None  # the task that caused it, if it was added in mid-run
+    phase: Phase = "waiting"
+    inferred: dict[str, str] = field(default_factory=dict)  # edges that the plan lacked, with their reasons
+    dependents: list[str] = field(default_factory=list)
+    attempts: int = 0
+    attempt_open: bool = False  # the next start goes on with the same attempt
+    work: Work | None = None
+    stale: bool = False  # the work is carried onto the tip before it goes on
+    finished: bool = False  # the work is complete and only waits
+    suspended: bool = False
+    notes: list[ev.NoteLeft] = field(default_factory=list)
+    failures: list[tuple[Finding, ...]] = field(default_factory=list)  # one entry a failed attempt
+    conflicts: int = 0
+    summary: str = ""
+    step: str = ""
+    commit: str | None = None
+    reason: str | None = None
+    usage: Usage = field(default_factory=Usage)
+    started: float | None = None
+    ended: float | None = None
+
+    @property
+    def id(self) -> str:
+        return self.task.id
+
+    @property
+    def depends_on(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys((*self.task.depends_on, *self.inferred)))
+
+
+@dataclass
+class State:
+    run: str
+    request: str = ""
+    base: str = ""
+    tip: str = ""
+    target: str | None = None
+    root: str = ""
+    config: dict[str, Any] = field(default_factory=dict)
+    flags: dict[str, Any] = field(default_factory=dict)
+    jobs: int = 1
+    attempts: int = 1
+    status: RunState = "running"  # a reader sets "interrupted" when no writer is alive
+    reason: str | None = None
+    pause: ev.PauseRequested | None = None
+    draft: ev.PlanDrafted | None = None
+    plan: Plan | None = None
+    base_checked: bool = False
+    verification: ev.Verification = "unverified"
+    checks_summary: str = ""
+    tasks: dict[str, TaskState] = field(default_factory=dict)
+    # Ordered sets, so that a decision never has to walk the whole graph.
+    by_phase: defaultdict[Phase, dict[str, TaskState]] = field(default_factory=lambda: defaultdict(dict))
+    ranks: dict[str, int] | None = None  # see `rank`; None after the graph changes
+    suspects: tuple[str, ...] = ()  # a batch that failed together and is being bisected
+    moving: ev.MoveStarted | None = None
+    applying: ev.ApplyStarted | None = None
+    applied: ev.RunApplied | None = None
+    apply_obstacle: str | None = None
+    undone: str | None = None
+    questions: dict[str, ev.QuestionAsked] = field(default_factory=dict)  # open ones
+    answers: list[tuple[ev.QuestionAsked, str]] = field(default_factory=list)
+    usage: Usage = field(default_factory=Usage)
+    budget: Budget = field(default_factory=Budget)
+    started: float = 0.0
+    updated: float = 0.0
+    last_id: int = 0
+
+    @property
+    def branch(self) -> str:
+        return f"metaorch/{self.run}"
+
+    def in_phase(self, *phases: Phase) -> Iterator[TaskState]:
+        for phase in phases:
+            yield from self.by_phase[phase].values()
+
+    def count(self, *phases: Phase) -> int:
+        return sum(len(self.by_phase[phase]) for phase in phases)
+
+    def waiting_on(self, task: TaskState) -> list[str]:
+        return [other for other in task.depends_on if self.tasks[other].phase != "landed"]
+
+    def claims(self, besides: str | None = None) -> dict[str, str]:
+        """Who holds each claimed path. A claim lasts until landing, so the next holder starts from the result."""
+        return {path: task.id for task in self.in_phase(*CLAIMING) if task.id != besides for path in task.task.files}
+
+    def chain(self, start: str, goal: str) -> list[str] | None:
+        """How `start` comes to depend on `goal`, if it does."""
+        paths, stack = {start: [start]}, [start]
+        while stack and goal not in paths:
+            current = stack.pop()
+            for other in self.tasks[current].depends_on:
+                if other not in paths:
+                    paths[other] = [*paths[current], other]
+                    stack.append(other)
+        return paths.get(goal)
+
+    def rank(self, task: TaskState) -> int:
+        """The length of the longest chain of tasks that starts with this one."""
+        if self.ranks is None:
+            self.ranks = {}
+            unranked = {each.id: len(each.dependents) for each in self.tasks.values()}
+            leaves = [self.tasks[name] for name, count in unranked.items() if not count]
+            for leaf in leaves:
+                self.ranks[leaf.id] = 1 + max((self.ranks[name] for name in leaf.dependents), default=0)
+                for name in leaf.depends_on:
+                    unranked[name] -= 1
+                    if not unranked[name]:
+                        leaves.append(self.tasks[name])
+        return self.ranks[task.id]

@@ -1,0 +1,219 @@
+"""Checks as data: a commit and its commands in, a verdict out, and what one verdict has against another."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Literal
+
+from metaorch.core.findings import Finding
+from metaorch.core.text import shorten
+
+Gate = Literal["setup", "build", "tests"]
+Outcome = Literal["passed", "failed", "skipped", "unloadable"]  # the last is a whole module that cannot be collected
+
+_NAMES: dict[Gate, str] = {"setup": "set-up", "build": "the build", "tests": "the test command"}
+_EVIDENCE_TOKENS = 2000
+_TESTS_NAMED = 10
+
+
+@dataclass(frozen=True)
+class Part:
+    """A folder of the project and its shell lines; an empty line is a step that it does not have."""
+
+    path: str
+    toolchain: str
+    setup: str
+    build: str
+    test: str
+    stamp: str = ""  # changes when set-up must run again
+    managed: bool = False  # the commands run in an environment that the toolchain makes
+
+
+@dataclass(frozen=True)
+class CheckJob:
+    commit: str
+    parts: tuple[Part, ...]
+    timeout_s: float  # for each step
+
+
+@dataclass(frozen=True)
+class Report:
+    """What a test runner said about each test."""
+
+    outcomes: dict[str, Outcome] = field(default_factory=dict)
+    details: dict[str, str] = field(default_factory=dict)  # why a test failed
+    unnamed: dict[Outcome, int] = field(default_factory=dict)  # tests that the runner only counted
+    complete: bool = True
+
+    @property
+    def counts(self) -> Counter[Outcome]:
+        return Counter(self.outcomes.values()) + Counter(self.unnamed)
+
+    @property
+    def ran(self) -> int:
+        return self.counts["passed"] + self.counts["failed"]
+
+    @property
+    def failures(self) -> list[str]:
+        return [test for test, outcome in self.outcomes.items() if outcome in ("failed", "unloadable")]
+
+
+@dataclass(frozen=True)
+class Step:
+    part: str
+    gate: Gate
+    command: str
+    code: int
+    output: str = ""
+    seconds: float = 0.0
+    timed_out: bool = False
+    report: Report | None = None
+    complaints: tuple[str, ...] = ()  # taken from the output before it was shortened
+
+    @property
+    def failed(self) -> bool:
+        # pytest and unittest exit with 5 when there is no test.
+        empty = self.code == 5 and self.report is not None and not self.report.failures
+        return self.timed_out or (self.code != 0 and not empty)
+
+    @property
+    def not_found(self) -> bool:
+        return self.code == 127 or (self.failed and bool(re.match(r"\S*python\S*: No module named", self.output)))
+
+    @property
+    def tested(self) -> bool:
+        if self.gate != "tests" or self.timed_out:
+            return False
+        return self.report.complete and self.report.ran > 0 if self.report else not self.failed
+
+    @property
+    def ending(self) -> str:
+        if self.timed_out:
+            return f"timed out after {self.seconds:.0f} s"
+        return "names a program that was not found" if self.not_found else f"failed with exit code {self.code}"
+
+    def finding(self, what: str, evidence: str = "") -> Finding:
+        text = shorten(f"$ {self.command}\n{evidence or self.output}", _EVIDENCE_TOKENS)
+        return Finding(self.gate, f"{_NAMES[self.gate]} {what}", self.part or None, evidence=text)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    steps: tuple[Step, ...] = ()
+
+    @property
+    def verification(self) -> Literal["tested", "built", "unverified"]:
+        if any(step.tested for step in self.steps):
+            return "tested"
+        return "built" if any(step.gate == "build" and not step.failed for step in self.steps) else "unverified"
+
+    @property
+    def unrunnable(self) -> Finding | None:
+        """Why this verdict, of a base, leaves nothing to compare later ones with."""
+        for step in self.steps:
+            if step.timed_out or step.not_found or (step.gate == "setup" and step.failed):
+                return step.finding(step.ending)
+        return None
+
+    @property
+    def summary(self) -> str:
+        counts = sum((step.report.counts for step in self.steps if step.report), Counter[Outcome]())
+        order: tuple[Outcome, ...] = ("passed", "failed", "unloadable", "skipped")
+        words = [f"{counts[outcome]} {outcome}" for outcome in order if counts[outcome]]
+        for step in self.steps:
+            if step.failed and (step.timed_out or not (step.report and step.report.failures)):
+                words.append(f"{_NAMES[step.gate]} {step.ending}")
+            elif step.report and not step.report.complete:
+                words.append("the tests stopped early")
+            elif step.report and not step.report.counts:
+                words.append("no tests collected")
+            elif not step.report and step.gate != "setup":
+                words.append(f"{_NAMES[step.gate]} passed")
+        return ", ".join(dict.fromkeys(words)) or "no build or test command"
+
+
+def regressions(before: Verdict, after: Verdict) -> list[Finding]:
+    """The failures that `after` has and `before` did not."""
+    earlier = {(step.part, step.gate): step for step in before.steps}
+    found: list[Finding] = []
+    stopped = set()
+    for step in after.steps:
+        old = earlier.pop((step.part, step.gate), None)
+        # What follows a newly broken step only repeats it.
+        if step.part not in stopped and (new := _compare(old, step)):
+            found += new
+            stopped.add(step.part)
+    return found + [
+        Finding("tests", "the project had tests, and now has none", old.part or None)
+        for old in earlier.values()
+        if old.tested and old.part not in stopped
+    ]
+
+
+def _compare(old: Step | None, new: Step) -> list[Finding]:
+    if new.timed_out:
+        return [] if old and old.timed_out else [new.finding(new.ending)]
+    had, has = old.report if old else None, new.report
+    if has and (broken := _newly_failing(had, has)):
+        return [_failing_tests(new, has, broken)]
+    if new.failed and not (old and old.failed):
+        return [new.finding(new.ending)]
+    unfinished = not has.complete if has else bool(had and had.ran)
+    if unfinished and (had is None or had.complete) and not (old and old.failed and new.failed and had is None):
+        return [new.finding(f"stopped before it had run every test (exit code {new.code})")]
+    if has and not has.ran and old and old.tested:
+        return [new.finding("ran tests before, and now runs none")]
+    if old and new.failed and not (has and has.failures):
+        fresh = Counter(map(_normal, new.complaints)) - Counter(map(_normal, old.complaints))
+        if fresh or (new.code != old.code and not new.complaints):
+            lines = "\n".join(line for line in new.complaints if _normal(line) in fresh)
+            return [new.finding("failed before, and now fails in a new way", f"{lines}\n\n{new.output}".strip())]
+    return []
+
+
+def _newly_failing(had: Report | None, has: Report) -> list[str]:
+    known = set(had.failures if had else ())
+    # No test passed in a module that could not be loaded.
+    modules = tuple(
+        test + separator for test in known if had and had.outcomes[test] == "unloadable" for separator in (".", "::")
+    )
+    return [test for test in has.failures if test not in known and not test.startswith(modules)]
+
+
+def _failing_tests(step: Step, report: Report, tests: list[str]) -> Finding:
+    named = tests[:_TESTS_NAMED]
+    more = f" and {len(tests) - len(named)} more" if len(tests) > len(named) else ""
+    share = _EVIDENCE_TOKENS // len(named)
+    details = [f"{test}\n{shorten(report.details[test], share)}" for test in named if report.details.get(test)]
+    evidence = "\n\n".join(details) or shorten(step.output, _EVIDENCE_TOKENS)
+    message = f"{len(tests)} newly failing: {', '.join(named)}{more}"
+    return Finding("tests", message, step.part or None, evidence=f"$ {step.command}\n{evidence}")
+
+
+_COMPLAINT = re.compile(
+    r"fail|error|exception|panic|fatal|assert|not ok|not found|[✕✖✗]|^\S+:\d+:(\d+:)? (?!warning|note)", re.I
+)
+_SUCCESS = re.compile(r"^\W*(ok|pass|passed)\b|\b(ok|passed)\W*$|^\s*[✓✔]", re.I)
+_TALLY = re.compile(
+    r"\b(tests?|suites?|pass\w*|fail\w*|errors?|skip\w*|warnings?|total|found|in|of|files?|checked|source)\b"
+    r"|\d+m?s?|\W",
+    re.I,
+)
+
+
+def complaints(output: str) -> tuple[str, ...]:
+    """The lines that look like failures, without those that only count them."""
+    lines = (line.strip()[:300] for line in output.splitlines())
+    return tuple(
+        line
+        for line in lines
+        if _COMPLAINT.search(line)
+        and (not _SUCCESS.search(line) or line.startswith("not ok"))
+        and (_TALLY.sub("", line) or not re.search(r"\d", line))
+    )
+
+
+def _normal(line: str) -> str:
+    """Without what differs between two runs of the same failure: times, addresses, line numbers, temporary paths."""
+    line = re.sub(r"(?<![\w.])(<slot>)?/[^\s:'\"]+", "/", line)
+    return " ".join(re.sub(r"\b(0x[0-9a-f]+|\d[\d.]*(\s?[mµn]?s\b)?)", "0", line).split())

@@ -1,0 +1,119 @@
+"""Running a command so that neither its output nor its processes can outgrow or outlive the call."""
+
+import asyncio
+import os
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+KEPT_BYTES = 512 * 1024  # of the head of the output, and again of its tail
+
+
+@dataclass(frozen=True)
+class Completed:
+    code: int
+    output: str
+    timed_out: bool
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Launch:
+    """A program by its full path, and what the warden does to it first."""
+
+    argv: tuple[str, ...]
+    rulesets: tuple[int, ...] = ()  # Landlock's, as open files
+    private_network: bool = False
+
+    @property
+    def command(self) -> list[str]:
+        warden = [sys.executable, "-I", "-S", str(Path(__file__).with_name("warden.py"))]
+        return [*warden, ",".join(map(str, self.rulesets)), "private" if self.private_network else "shared", *self.argv]
+
+
+class _Output:
+    def __init__(self) -> None:
+        self._head = bytearray()
+        self._tail = bytearray()
+        self._size = 0
+
+    def add(self, data: bytes) -> None:
+        room = KEPT_BYTES - len(self._head)
+        self._head += data[:room]
+        self._tail += data[room:]
+        del self._tail[:-KEPT_BYTES]
+        self._size += len(data)
+
+    def __str__(self) -> str:
+        lost = self._size - len(self._head) - len(self._tail)
+        gap = f"\n[... {lost} bytes left out ...]\n".encode() if lost else b""
+        return (self._head + gap + self._tail).decode(errors="replace")
+
+
+def _start(launch: Launch, folder: Path, env: Mapping[str, str]) -> tuple[subprocess.Popen[bytes], socket.socket]:
+    lifeline, theirs = socket.socketpair()
+    with theirs:
+        try:
+            # In its own session the warden is spared Ctrl-C, and lives to clean up.
+            return subprocess.Popen(
+                launch.command,
+                cwd=folder,
+                env=env,
+                stdin=theirs.fileno(),
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                pass_fds=launch.rulesets,
+                start_new_session=True,
+            ), lifeline
+        except BaseException:
+            lifeline.close()
+            raise
+
+
+def refusal(launch: Launch) -> str | None:
+    """Run a command that ends at once and should succeed; what it said, if it did not."""
+    warden, lifeline = _start(launch, Path("/"), {})
+    with lifeline:
+        output, _ = warden.communicate()
+    return output.decode(errors="replace").strip() or f"exit code {warden.returncode}" if warden.returncode else None
+
+
+async def run(launch: Launch, folder: Path, env: Mapping[str, str], timeout_s: float) -> Completed:
+    loop, started, output = asyncio.get_running_loop(), time.monotonic(), _Output()
+    warden, lifeline = _start(launch, folder, env)
+    assert warden.stdout
+    pipe = warden.stdout.fileno()
+    os.set_blocking(pipe, False)
+    lifeline.setblocking(False)
+
+    def read() -> None:
+        with suppress(BlockingIOError):
+            if data := os.read(pipe, 1 << 20):
+                output.add(data)
+            else:
+                loop.remove_reader(pipe)
+
+    loop.add_reader(pipe, read)
+    timed_out = False
+    try:
+        # The warden's exit is what ends the call, whoever may still hold the pipe.
+        async with asyncio.timeout(timeout_s):
+            await loop.sock_recv(lifeline, 1)
+    except TimeoutError:
+        timed_out = True
+    finally:
+        loop.remove_reader(lifeline)
+        lifeline.close()
+        # Blocking for the moment that the kill takes, so that no cancellation can leave a process in the worktree.
+        with suppress(subprocess.TimeoutExpired):
+            warden.wait(10)
+        warden.kill()
+        read()
+        loop.remove_reader(pipe)
+        warden.stdout.close()
+    return Completed(warden.wait(), str(output), timed_out, time.monotonic() - started)

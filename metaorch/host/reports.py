@@ -1,0 +1,77 @@
+"""Reading the result of each test from what a runner wrote."""
+
+import re
+import shlex
+from collections import Counter
+from pathlib import Path
+from xml.etree import ElementTree
+
+from metaorch.core.checks import Outcome, Report
+from metaorch.core.text import shorten
+
+_DETAIL_TOKENS = 700
+_OWN_REPORT = re.compile(r"--junit-?xml[= ]['\"]?([^\s'\"]+)")
+_PYTEST_ENDED = re.compile(r"\b(passed|failed|skipped|errors?|deselected|no tests ran)\b.* in [\d.]+s")
+_PYTEST_CUT_SHORT = re.compile(r"^!+ (_pytest\.outcomes\.Exit|KeyboardInterrupt)|^INTERNALERROR>", re.M)
+_UNITTEST_END = re.compile(r"^Ran (\d+) tests? in [\d.]+s\n+(?:OK|FAILED|NO TESTS RAN)(.*)", re.M)
+_UNITTEST_FAILURE = re.compile(
+    r"^={70}\n(?:FAIL|ERROR|UNEXPECTED SUCCESS): (\S+) \((\S+)\)([^\n]*)\n(.*?)(?=^={70}$|^-{70}\nRan |\Z)", re.M | re.S
+)
+_UNITTEST_PASS = re.compile(r"^(\w+) \((\S+)\)(?:\n.*)? \.\.\. ok$", re.M)
+
+
+def request(file: Path, options: str = "") -> dict[str, str]:
+    """Variables that make pytest, however it is started, run every test that it can and report to `file`."""
+    ours = f"--junitxml={shlex.quote(str(file))} --continue-on-collection-errors --maxfail=0"
+    return {"PYTEST_ADDOPTS": f"{options} {ours}".strip()}
+
+
+def read(command: str, output: str, file: Path, folder: Path) -> Report | None:
+    """None where the exit code is all that is known. `folder` is where the command ran."""
+    for path in (file, *(folder / name for name in _OWN_REPORT.findall(command))):
+        # The command chose what is there, and may have left a link to a file that it could not read itself.
+        if path.is_file() and path.resolve().is_relative_to(file.parent if path == file else folder):
+            return _junit(path, complete=not _PYTEST_CUT_SHORT.search(output[-4000:]))
+    if _UNITTEST_END.search(output):
+        return _unittest(output)
+    if re.search(r"(^|[\s/])pytest(\s|$)|-m unittest\b", command) and not _PYTEST_ENDED.search(output):
+        return Report(complete=False)
+    return None
+
+
+def _junit(path: Path, complete: bool) -> Report:
+    try:
+        cases = ElementTree.parse(path).iter("testcase")
+    except ElementTree.ParseError:
+        return Report(complete=False)
+    outcomes: dict[str, Outcome] = {}
+    details = {}
+    for case in cases:
+        test = "::".join(filter(None, (case.get("classname"), case.get("name"))))
+        problem = next((child for child in case if child.tag in ("failure", "error")), None)
+        if problem is not None:
+            outcomes[test] = "unloadable" if problem.get("message") == "collection failure" else "failed"
+            details[test] = shorten(problem.text or problem.get("message", ""), _DETAIL_TOKENS)
+        elif test:
+            outcomes.setdefault(test, "passed" if case.find("skipped") is None else "skipped")
+    return Report(outcomes, details, complete=complete)
+
+
+def _unittest(output: str) -> Report:
+    def name(method: str, place: str) -> str:
+        return place if place.endswith(f".{method}") else f"{place}.{method}"
+
+    outcomes: dict[str, Outcome] = {name(*match): "passed" for match in _UNITTEST_PASS.findall(output)}
+    counted = set(outcomes)
+    details = {}
+    for method, place, subtest, trace in _UNITTEST_FAILURE.findall(output):
+        unloadable = "_FailedTest" in place
+        test = method if unloadable else name(method, place) + subtest
+        outcomes[test] = "unloadable" if unloadable else "failed"
+        details[test] = shorten(trace.strip("-\n"), _DETAIL_TOKENS)
+        if not method.startswith(("setUp", "tearDown")):
+            counted.add(name(method, place))
+    ends = _UNITTEST_END.findall(output)
+    skipped = sum(int(count) for _, rest in ends for count in re.findall(r"(?:skipped|expected failures)=(\d+)", rest))
+    passed = sum(int(count) for count, _ in ends) - skipped - len(counted)
+    return Report(outcomes, details, dict(+Counter[Outcome]({"passed": passed, "skipped": skipped})))

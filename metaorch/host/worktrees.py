@@ -1,0 +1,265 @@
+"""A pool of checkouts in the user's cache folder, of which the user's repository knows nothing.
+
+A slot is a folder, held by a lock on the file beside it:
+
+    tree/   the files            git/    the index, and the repository as commands in the sandbox see it
+    tmp/    emptied by a reset   setup/  environments, and a record of what set-up left in the tree
+"""
+
+import asyncio
+import errno
+import fcntl
+import itertools
+import json
+import os
+import re
+import shutil
+from collections.abc import AsyncIterator, Callable, Iterable
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path, PurePosixPath
+from typing import IO, TypeVar
+
+from metaorch.core.errors import Pause
+from metaorch.core.paths import matches
+from metaorch.host.folders import Folders
+from metaorch.host.git import Git, GitError
+
+T = TypeVar("T")
+
+# Never part of a snapshot unless the project already tracks it.
+LITTER = (
+    *("__pycache__", "*.pyc", "*.egg-info", ".eggs", ".venv", ".tox", ".nox", "node_modules", ".DS_Store"),
+    *(".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".coverage", ".coverage.*", "htmlcov"),
+)
+# The user's settings that would leave files out of a slot, or make its index unreadable elsewhere.
+_OFF = (
+    *("core.sparseCheckout", "index.sparse", "core.splitIndex", "core.untrackedCache"),
+    *("core.ignoreStat", "core.safecrlf", "submodule.recurse"),
+)
+
+
+def remove(path: Path) -> None:
+    """Whatever is there, read-only folders included; a link is not followed."""
+    if path.is_symlink() or not path.is_dir():
+        path.unlink(missing_ok=True)
+        return
+    try:
+        shutil.rmtree(path)
+    except PermissionError:
+        path.chmod(0o700)
+        for child in path.iterdir():
+            remove(child)
+        path.rmdir()
+
+
+async def _in_thread(work: Callable[[], T]) -> T:
+    """A cancelled caller still waits for the thread: the slot must not change hands while git works in it."""
+    future = asyncio.get_running_loop().run_in_executor(None, work)
+    try:
+        return await asyncio.shield(future)
+    except (GitError, OSError) as error:
+        if os.strerror(errno.ENOSPC) in str(error):
+            raise Pause("machine", "the disk is full") from error
+        raise
+    finally:
+        while not future.done():
+            with suppress(asyncio.CancelledError):
+                await asyncio.wait([future])
+
+
+def _exclusions(patterns: Iterable[str]) -> list[str]:
+    return [f"--exclude={pattern}" for pattern in patterns]
+
+
+class Worktree:
+    def __init__(self, folders: Folders, slot: Path, kind: str) -> None:
+        self.slot = slot
+        self.path = slot / "tree"
+        self.temp = slot / "tmp"
+        self.setup = slot / "setup"
+        self.packages = folders.cache / "packages" / kind  # by kind, so that a worker cannot poison a check's
+        self._common = folders.common
+        self._view = slot / "git"
+        self._index = self._view / "index"
+        self._draft = slot / "draft-index"
+        self._record = self.setup / "products.json"
+        self._busy = asyncio.Lock()
+
+    @property
+    def git_folders(self) -> list[Path]:
+        """What read-only git commands need. None of it holds the repository's config, refs or hooks."""
+        objects = self._common / "objects"
+        alternates = objects / "info" / "alternates"
+        borrowed = os.fsdecode(alternates.read_bytes()).splitlines() if alternates.exists() else []
+        return [self._view, objects, *(objects / line for line in borrowed if line)]
+
+    async def reset(self, commit: str) -> None:
+        """Hold exactly this commit, and what set-up produced."""
+        await self._do(lambda: self._reset(commit))
+
+    async def snapshot(self) -> str:
+        """The hash of a tree with the current contents."""
+        return await self._do(self._snapshot)
+
+    async def ignored(self, path: str) -> bool:
+        """Whether snapshots would leave out a file at this path."""
+        return await self._do(lambda: self._ignored(path))
+
+    def is_set_up(self, part: str, stamp: str) -> bool:
+        record = self._records().get(part)
+        return bool(record and record[0] == stamp and all(os.path.lexists(self.path / path) for path in record[1]))
+
+    @asynccontextmanager
+    async def setting_up(self, part: str) -> AsyncIterator[Callable[[str], None]]:
+        """New files made inside this block survive resets and stay out of snapshots. Stamp the work if it succeeds."""
+        before = await self._do(lambda: self._discard_products(part))
+        stamps = [""]
+        try:
+            yield stamps.append
+        finally:
+            await self._do(lambda: self._remember(part, stamps[-1], self._untracked() - before))
+
+    async def _do(self, work: Callable[[], T]) -> T:
+        async with self._busy:
+            return await _in_thread(work)
+
+    def _git(self, *args: str, index: Path | None = None, stdin: bytes = b"") -> bytes:
+        code, out, err = self._call(*args, index=index, stdin=stdin)
+        if code:
+            raise GitError(f"git {args[0]}: {err}")
+        return out
+
+    def _call(self, *args: str, index: Path | None = None, stdin: bytes = b"") -> tuple[int, bytes, str]:
+        # Named outright, because a worker can rewrite the tree's .git file. No command here reads or moves HEAD.
+        places = {"GIT_DIR": self._common, "GIT_WORK_TREE": self.path, "GIT_INDEX_FILE": index or self._index}
+        env = {name: str(place) for name, place in places.items()} | {"LC_ALL": "C"}
+        if args[0] == "check-ignore":
+            env["GIT_LITERAL_PATHSPECS"] = "0"
+        settings = [word for name in _OFF for word in ("-c", f"{name}=false")]
+        return Git(self.path, env).call(*settings, *args, stdin=stdin)
+
+    def _list(self, *args: str, index: Path | None = None) -> list[str]:
+        return os.fsdecode(self._git("ls-files", "-z", *args, index=index)).split("\0")[:-1]
+
+    def _reset(self, commit: str) -> None:
+        if not re.fullmatch(r"[0-9a-f]{40}|[0-9a-f]{64}", commit):
+            commit = Git(self._common)("rev-parse", "--verify", "--end-of-options", f"{commit}^{{commit}}")
+        try:
+            self._check_out(commit)
+        except (GitError, OSError):
+            remove(self.slot)
+            self._check_out(commit)
+
+    def _check_out(self, commit: str) -> None:
+        for leftover in (self.temp, self.path / ".git", self._view / "index.lock"):
+            remove(leftover)
+        for folder in (self.path, self.temp / "home", self.setup, self._view / "refs", self._view / "objects/info"):
+            folder.mkdir(parents=True, exist_ok=True)
+        self._git("read-tree", "--reset", "-u", commit)
+        self._git("clean", "-ffdxq", *_exclusions(self._kept()))
+        hashing = "[extensions]\nobjectFormat = sha256\n" if len(commit) == 64 else ""
+        (self._view / "config").write_text(f"[core]\nrepositoryFormatVersion = 1\n{hashing}")
+        (self._view / "HEAD").write_text(f"{commit}\n")
+        (self._view / "objects/info/alternates").write_bytes(os.fsencode(self._common / "objects") + b"\n")
+        (self._view / "info").mkdir(exist_ok=True)
+        (self._view / "info/exclude").write_text("\n".join(LITTER))
+        remove(self._view / "shallow")
+        if (self._common / "shallow").exists():
+            shutil.copy(self._common / "shallow", self._view)
+        (self.path / ".git").write_bytes(b"gitdir: " + os.fsencode(self._view) + b"\n")
+
+    def _snapshot(self) -> str:
+        self._stage()
+        return self._git("write-tree", index=self._draft).decode().strip()
+
+    def _stage(self) -> None:
+        """Fill the draft index. The real one stays at the commit, so `git diff` shows a worker all of its work."""
+        remove(self._draft.with_suffix(".lock"))
+        # With its time: git compares that with each file's to notice an edit made in the same instant.
+        shutil.copy2(self._index, self._draft)
+        options = ["-t", "--modified", "--others", "--exclude-standard", *_exclusions([*LITTER, *self._kept()])]
+        listed = self._list(*options)
+        # Git shows a nested repository as a folder and will not look inside; its files are work like any other.
+        while nested := [self.path / line[2:] / ".git" for line in listed if line.endswith("/")]:
+            for repository in nested:
+                remove(repository)
+            if (again := self._list(*options)) == listed:
+                break
+            listed = again
+        new = {line[2:] for line in listed if line[0] == "?"}
+        # What was in a folder that has become a file or a link goes when that is added.
+        paths = [line[2:] for line in listed if new.isdisjoint(map(str, PurePosixPath(line[2:]).parents))]
+        if paths:
+            names = os.fsencode("".join(f"{path}\0" for path in sorted(paths)))
+            self._git("update-index", "--add", "--remove", "--replace", "-z", "--stdin", index=self._draft, stdin=names)
+
+    def _ignored(self, path: str) -> bool:
+        if matches(path, (*LITTER, *self._kept())):
+            return path not in self._list("--", path)
+        return self._call("check-ignore", "-q", "--", f"./{path}")[0] == 0
+
+    def _records(self) -> dict[str, tuple[str, list[str]]]:
+        """By part, the stamp of its set-up and the paths that it produced."""
+        try:
+            return dict(json.loads(self._record.read_bytes()))
+        except (OSError, ValueError):
+            return {}
+
+    def _remember(self, part: str, stamp: str, products: Iterable[str]) -> None:
+        kept = sorted(path for path in products if "__pycache__" not in path and "\n" not in path)
+        self._record.write_text(json.dumps(self._records() | {part: (stamp, kept)}))
+
+    def _kept(self) -> list[str]:
+        products = (path.rstrip("/") for _, paths in self._records().values() for path in paths)
+        return ["/" + re.sub(r"([\\*?\[ ])", r"\\\1", path) for path in products]
+
+    def _untracked(self) -> set[str]:
+        return set(self._list("--others", "--directory", index=self._draft))
+
+    def _discard_products(self, part: str) -> set[str]:
+        self._stage()
+        untracked = self._untracked()
+        old = untracked.intersection(self._records().get(part, ("", []))[1])
+        self._remember(part, "", ())
+        for path in old:
+            remove(self.path / path)
+        return untracked - old
+
+
+class Pool:
+    def __init__(self, folders: Folders) -> None:
+        self._folders = folders
+        self._slots = folders.cache / "slots"
+
+    @asynccontextmanager
+    async def lease(self, start: str, kind: str = "work") -> AsyncIterator[Worktree]:
+        """Kinds never share a slot, so nothing that a worker leaves behind can reach a check."""
+        self._slots.mkdir(parents=True, exist_ok=True)
+        for number in itertools.count():
+            slot = self._slots / f"{kind}-{number}"
+            if lock := _try_lock(slot):
+                with lock:
+                    worktree = Worktree(self._folders, slot, kind)
+                    await worktree.reset(start)
+                    yield worktree
+                return
+
+    def remove_idle(self) -> int:
+        removed = 0
+        for slot in [path for path in self._slots.glob("*") if path.is_dir()]:
+            if lock := _try_lock(slot):
+                with lock:
+                    remove(slot)
+                removed += 1
+        return removed
+
+
+def _try_lock(slot: Path) -> IO[bytes] | None:
+    # The file is never deleted: two processes could then each lock a file of that name.
+    file = slot.with_suffix(".lock").open("ab")
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        file.close()
+        return None
+    return file

@@ -92,7 +92,7 @@ class Checker:
             remove(file := worktree.temp / "report.xml")
             env |= reports.request(file, self._sandbox.env.get("PYTEST_ADDOPTS", ""))
             done = await self._sandbox.run(
-                _at(part, part.test), worktree, timeout_s=timeout_s, env=env, read=needs.read
+                _at(part, reports.to_the_end(part.test)), worktree, timeout_s=timeout_s, env=env, read=needs.read
             )
             report = await asyncio.to_thread(reports.read, part.test, done.output, file, worktree.path / part.path)
             steps.append(_step(worktree, part, "tests", part.test, done, report and _portable(report, worktree)))

@@ -11,8 +11,9 @@ from metaorch.core.text import shorten
 
 _DETAIL_TOKENS = 700
 _OWN_REPORT = re.compile(r"--junit-?xml[= ]['\"]?([^\s'\"]+)")
+_STOP_EARLY = re.compile(r"\bpytest\s([^;&|\n]*\s)?(-[qvsl]*x[qvsl]*|--exitfirst|--maxfail[= ]\d+)(?![^\s;&|])")
 _PYTEST_ENDED = re.compile(r"\b(passed|failed|skipped|errors?|deselected|no tests ran)\b.* in [\d.]+s")
-_PYTEST_CUT_SHORT = re.compile(r"^!+ (_pytest\.outcomes\.Exit|KeyboardInterrupt)|^INTERNALERROR>", re.M)
+_PYTEST_CUT_SHORT = re.compile(r"^!+ (_pytest\.outcomes\.Exit|KeyboardInterrupt|stopping after)|^INTERNALERROR>", re.M)
 _UNITTEST_END = re.compile(r"^Ran (\d+) tests? in [\d.]+s\n+(?:OK|FAILED|NO TESTS RAN)(.*)", re.M)
 _UNITTEST_FAILURE = re.compile(
     r"^={70}\n(?:FAIL|ERROR|UNEXPECTED SUCCESS): (\S+) \((\S+)\)([^\n]*)\n(.*?)(?=^={70}$|^-{70}\nRan |\Z)", re.M | re.S
@@ -24,6 +25,11 @@ def request(file: Path, options: str = "") -> dict[str, str]:
     """Variables that make pytest, however it is started, run every test that it can and report to `file`."""
     ours = f"--junitxml={shlex.quote(str(file))} --continue-on-collection-errors --maxfail=0"
     return {"PYTEST_ADDOPTS": f"{options} {ours}".strip()}
+
+
+def to_the_end(command: str) -> str:
+    """The line with pytest's -x undone, since an old failure would hide every test after it."""
+    return _STOP_EARLY.sub(r"\g<0> --maxfail=0", command)
 
 
 def read(command: str, output: str, file: Path, folder: Path) -> Report | None:

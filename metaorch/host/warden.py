@@ -71,9 +71,8 @@ def _wait(child: int, wakeup: int) -> int:
         if pid == child:
             code = os.waitstatus_to_exitcode(status)
             return code if code >= 0 else 128 - code
-        if not pid:
-            if 0 in select.select([0, wakeup], [], [])[0] or signal.SIGTERM in os.read(wakeup, 512):
-                return 128 + signal.SIGKILL
+        if not pid and (0 in select.select([0, wakeup], [], [])[0] or signal.SIGTERM in os.read(wakeup, 512)):
+            return 128 + signal.SIGKILL
 
 
 def _kill(pid: int) -> None:

@@ -155,8 +155,9 @@ class Worktree:
             remove(leftover)
         for folder in (self.path, self.temp / "home", self.setup, self._view / "refs", self._view / "objects/info"):
             folder.mkdir(parents=True, exist_ok=True)
-        self._git("read-tree", "--reset", "-u", commit)
+        # In this order: through a link that stands where a folder was, git would see that folder's files as intact.
         self._git("clean", "-ffdxq", *_exclusions(self._kept()))
+        self._git("read-tree", "--reset", "-u", commit)
         hashing = "[extensions]\nobjectFormat = sha256\n" if len(commit) == 64 else ""
         (self._view / "config").write_text(f"[core]\nrepositoryFormatVersion = 1\n{hashing}")
         (self._view / "HEAD").write_text(f"{commit}\n")
@@ -214,7 +215,7 @@ class Worktree:
         return ["/" + re.sub(r"([\\*?\[ ])", r"\\\1", path) for path in products]
 
     def _untracked(self) -> set[str]:
-        return set(self._list("--others", "--directory", index=self._draft))
+        return set(self._list("--others", "--directory", "--no-empty-directory", index=self._draft))
 
     def _discard_products(self, part: str) -> set[str]:
         self._stage()

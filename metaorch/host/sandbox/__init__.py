@@ -131,7 +131,7 @@ def _policy(config: SandboxConfig, folders: Folders) -> Policy:
     def named(paths: Sequence[str]) -> list[Path]:
         return [folders.root / os.path.expanduser(path) for path in paths]
 
-    private = [Path.home(), folders.root, folders.common, user_cache(), user_config(), *programs.SYSTEM_KEYS]
+    private = [Path.home(), folders.root, folders.common, user_cache(), user_config(), *programs.system_keys()]
     if folders.common.name == ".git":
         private.append(folders.common.parent)  # the main checkout, when this is a linked one
     policy = Policy({}, {}, config.network).grant("read", programs.readable(folders.root))

@@ -10,7 +10,6 @@ _SYSTEM = (
     *("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/opt", "/sys", "/nix/store", "/snap"),
     "/etc/resolv.conf",  # often a link into /run
 )
-SYSTEM_KEYS = [Path("/etc", name) for name in ("shadow", "shadow-", "gshadow", "gshadow-", "ssh", "ssl/private")]
 _PACKAGED = {Path(folder) for folder in ("/usr/bin", "/usr/sbin", "/bin", "/sbin")}
 _BESIDE_BIN = ("lib", "lib64", "libexec", "include", "share", "ssl", "conda-meta")
 
@@ -20,6 +19,12 @@ def variables() -> dict[str, str]:
     homes = {"PYENV_ROOT": ".pyenv", "RUSTUP_HOME": ".rustup", "ASDF_DATA_DIR": ".asdf", "PYTHONUSERBASE": ".local"}
     places = {name: os.environ.get(name) or str(Path.home() / default) for name, default in homes.items()}
     return {name: place for name, place in places.items() if os.path.isdir(place)}
+
+
+def system_keys() -> list[Path]:
+    """Those that this user could read, which is mostly when it is root."""
+    patterns = ("*shadow*", "ssh/*_key", "ssl/private")
+    return [path for pattern in patterns for path in Path("/etc").glob(pattern) if os.access(path, os.R_OK)]
 
 
 def readable(checkout: Path) -> list[Path]:

@@ -25,9 +25,11 @@ _MANIFEST = re.compile(r"(^|/)(pyproject\.toml|setup\.(py|cfg)|uv\.toml|\.python
 _PACKAGE = re.compile(r"(src/)?(?!tests?/)\w+/__init__\.py")
 _INSTALLER = re.compile(r"\b(pip3?|uv|poetry)\s")
 _PYTHON_COMMAND = re.compile(r"\b(python[\d.]*|pytest|pip3?|uv)\b")
+_SCRIPT = re.compile(r"\bmake\b|\.sh\b")  # which may call an installer
 _ONLY_PYTEST = "uv pip install pytest"
+_POETRY = "poetry check -q --lock || poetry lock -q; poetry install --no-root"
 
-# The tree comes first on the path in any layout, whether or not the project can be built.
+# The tree can be imported in either layout, whether or not the project can be built.
 _POINT_AT_TREE = (
     "import os, sys, sysconfig; "
     "print(*sys.argv[1:], sep=os.linesep, file=open(sysconfig.get_path('purelib') + '/metaorch-tree.pth', 'w'))"
@@ -45,7 +47,7 @@ class Python(Toolchain):
             return None
         test = _test_line(tree) if given.test is None else given.test
         if given.setup is not None:
-            setup, managed = given.setup, bool(given.setup and (install or installs))
+            setup, managed = given.setup, installs or bool(install and _SCRIPT.search(given.setup))
         else:
             wants_pytest = given.test is None and (test or command is not None)
             setup = install or (_ONLY_PYTEST if wants_pytest else "")
@@ -61,15 +63,18 @@ class Python(Toolchain):
             return part.setup, Needs()
         (site.environment / "bin").mkdir()
         (site.environment / "bin/uv").symlink_to(uv.find_uv_bin())
+        for name in ("pip", "pip3"):  # or these would be the user's own
+            (site.environment / "bin" / name).write_text('#!/bin/sh\nexec uv pip "$@"\n')
+            (site.environment / "bin" / name).chmod(0o755)
         spare = shlex.quote(os.pathsep.join(map(str, _other_interpreters())))
-        seed = " --seed" if re.search(r"(?<!uv )\bpip3?\b|\bmake\b|\.sh\b", part.setup) else ""
+        seed = " --seed" if re.search(r"(?<!uv )\bpip3?\b", part.setup) or _SCRIPT.search(part.setup) else ""
         has_pytest = '[ -x "$VIRTUAL_ENV/bin/pytest" ]'
         lines = [f'PATH="$PATH":{spare} uv venv -q{seed} "$VIRTUAL_ENV" || exit']
         if re.search(r"\bpoetry\s", part.setup):
             lines.append("UV_COMPILE_BYTECODE=0 uv tool install -q poetry || exit")
         # The rest goes on after a failure, so that a worker still has python and pytest with which to mend it.
         lines += [f"/bin/sh -c {shlex.quote(part.setup)}; code=$?"]
-        if part.setup.startswith(("uv pip install", _POETRY)) and "-e " not in part.setup:
+        if part.setup.startswith(("uv pip install", _POETRY)) and " -e " not in part.setup:
             # Many a pyproject.toml only lists dependencies, and cannot be built.
             lines.append("grep -qsE '^\\[(project|tool.poetry)]' pyproject.toml && uv pip install -q --no-deps -e .")
         lines += [
@@ -109,9 +114,6 @@ class Python(Toolchain):
         for folder in folders:
             if (cache := posixpath.join(folder, "__pycache__")) not in folders:
                 shutil.rmtree(site.source / cache, ignore_errors=True)
-
-
-_POETRY = "poetry check -q --lock || poetry lock -q; poetry install --no-root"
 
 
 def _install_line(tree: Tree) -> str:

@@ -1,0 +1,185 @@
+"""How a run stands, and what to do next."""
+
+import math
+import shlex
+import time
+from collections.abc import Iterator, Sequence
+
+from rich.console import Console
+from rich.text import Text
+
+from metaorch.core import events as ev
+from metaorch.core.budget import Usage
+from metaorch.core.state import DEAD, RunState, State
+from metaorch.ui.graph import graph
+from metaorch.ui.text import clean, duration, fields, fit, money, one_line, plural, section
+
+_OUTCOMES: dict[RunState, tuple[str, str]] = {
+    "running": ("●", "cyan"),
+    "interrupted": ("‖", "yellow"),
+    "paused": ("‖", "yellow"),
+    "succeeded": ("✓", "green"),
+    "failed": ("✗", "red"),
+}
+_RESUME_WHEN = {
+    "question": "once it is answered",
+    "outage": "once the provider is back",
+    "credentials": "once the key and the model are right",
+    "machine": "once that is mended",
+    "plan": "see the plan again",
+}
+
+
+def summary(console: Console, state: State, diffstat: str = "") -> None:
+    symbol, style = _OUTCOMES[state.status]
+    tally = f": {state.count('landed')} of {plural(len(state.tasks), 'task')} landed" if state.tasks else ""
+    console.print(Text.assemble((f"\n{symbol} Run {state.run} {state.status}", f"bold {style}"), tally))
+    if state.request:
+        console.print(Text(f"  {fit(state.request, console.width - 2).rstrip()}", "dim"))
+    if state.tasks:
+        console.print()
+        console.print(graph(state, console.width))
+    section(console, "Did not land", _not_landed(state), bullet="✗")
+    section(console, "Existing tests that tasks were allowed to change", exemptions(state))
+    section(console, "Questions", map(question, state.questions.values()), bullet="?")
+    if diffstat.strip():
+        console.print(Text("\nChanges", "bold"))
+        for line in clean(diffstat).rstrip().split("\n"):
+            text = Text(line)
+            text.highlight_regex(r"(?<=\d )(?P<green>\+*)(?P<red>-*)$")
+            console.print(text)
+    console.print()
+    end = time.time() if state.status == "running" else state.updated
+    # The tally and the list above already say why a run with tasks failed.
+    reason = None if state.status == "failed" and state.count(*DEAD) else state.reason
+    rows: list[tuple[str, str | Text]] = [
+        ("Why", reason or (state.pause.reason if state.pause else "")),
+        ("Checks", _verification(state)),
+        ("Cost", spending(state.usage)),
+        ("Time", duration(end - state.started)),
+        ("Work", _whereabouts(state)),
+    ]
+    console.print(fields(rows))
+    if steps := list(_next(state)):
+        console.print(Text("\nNext", "bold"))
+        width = max(len(command) for command, _ in steps)
+        for command, purpose in steps:
+            line = Text.assemble("  ", (command, "cyan"))
+            if width + len(purpose) + 6 <= console.width:
+                line.append(f"{' ' * (width - len(command))}  # {purpose}", "dim")
+            console.print(line, soft_wrap=True)
+
+
+def runs_table(console: Console, states: Sequence[State]) -> None:
+    if not states:
+        console.print(Text('No runs yet. Start one with: metaorch build "<request>"'))
+        return
+    rows = [("RUN", "STATE", "LANDED", "COST", "STARTED")]
+    for state in states:
+        word = (
+            "undone" if state.undone else "applied" if state.applied and state.status == "succeeded" else state.status
+        )
+        landed = f"{state.count('landed')}/{len(state.tasks)}"
+        started = time.strftime("%b %d %H:%M", time.localtime(state.started))
+        rows.append((state.run, word, landed, money(state.usage.cost_usd), started))
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)][: 5 if console.width >= 100 else 4]
+    for row, each in zip(rows, (None, *states), strict=True):
+        line = Text(style="" if each else "bold")
+        for index, (cell, width) in enumerate(zip(row, widths, strict=False)):
+            line.append(cell.ljust(width + 2), _OUTCOMES[each.status][1] if each and index == 1 else "")
+        line.append(fit(each.request if each else "REQUEST", console.width - len(line)).rstrip())
+        console.print(line, no_wrap=True)
+
+
+def exemptions(state: State) -> Iterator[str]:
+    for task in state.tasks.values():
+        if task.task.changes_tests:
+            yield f"{task.id}: {', '.join(task.task.changes_tests)}"
+
+
+def question(asked: ev.QuestionAsked) -> str:
+    options = f" ({' / '.join(asked.options)})" if asked.options else ""
+    return f"{asked.task or 'The run'} asks: {asked.text}{options}"
+
+
+def answer_command(asked: ev.QuestionAsked) -> str:
+    return f"metaorch answer {shlex.quote(one_line(asked.id))} TEXT"
+
+
+def spending(usage: Usage) -> str:
+    if not usage.unpriced:
+        cost = money(usage.cost_usd)
+    else:
+        cost = f"unknown, at least {money(usage.priced_usd)}" if usage.priced_usd else "unknown"
+    return f"{cost} · {plural(usage.calls, 'call')} · {usage.input_tokens:,} tokens in, {usage.output_tokens:,} out"
+
+
+def _not_landed(state: State) -> Iterator[str]:
+    for task in state.in_phase("failed", "cancelled"):
+        tries = f" after {plural(task.attempts, 'attempt')}" if task.attempts else ""
+        yield f"{task.id} {task.phase}{tries}: {_bounded(task.reason or 'no reason given')}"
+    blocked: dict[str, list[str]] = {}
+    for task in state.in_phase("blocked"):
+        blocked.setdefault(task.reason or "", []).append(task.id)
+    for reason, names in blocked.items():
+        yield f"{', '.join(names)} blocked: {reason}"
+
+
+def _bounded(reason: str) -> str:
+    return reason if len(reason) <= 1200 else f"{reason[:800]} … {reason[-400:]}"
+
+
+def _verification(state: State) -> Text:
+    if not state.base_checked and state.tip == state.base:
+        return Text("not run yet" if state.status != "failed" else "")
+    verdict = {
+        "tested": ("tested", "green"),
+        "built": ("built, but no tests ran", "yellow"),
+        "unverified": ("unverified: no build or test has checked this work", "bold yellow"),
+    }[state.verification]
+    if state.tip == state.base and state.verification != "unverified":
+        verdict = (f"the base was {verdict[0]}", "")
+    return Text.assemble(verdict, f" ({one_line(state.checks_summary)})" if state.checks_summary else "")
+
+
+def _whereabouts(state: State) -> str:
+    if state.undone:
+        return f"undone by {state.undone[:8]}; it is still on {state.branch}"
+    if state.applied:
+        return f"applied to your checkout, at {state.applied.after[:8]}"
+    if state.tip == state.base:
+        return "nothing has changed"
+    return f"on {state.branch}, not applied" + (f": {state.apply_obstacle}" if state.apply_obstacle else "")
+
+
+def _next(state: State) -> Iterator[tuple[str, str]]:
+    """Commands name the run, because it may no longer be the latest."""
+    resume, changed = f"metaorch resume {state.run}", state.tip != state.base
+    for asked in state.questions.values():
+        yield answer_command(asked), f"for {one_line(asked.task or 'the run')}"
+    if failed := next(state.in_phase("failed"), None):
+        yield f"metaorch show {shlex.quote(one_line(failed.id))} --run {state.run}", "see what went wrong"
+    match state.status:
+        case "running":
+            yield f"metaorch dag {state.run} --watch", "follow it"
+        case "paused" if state.pause and state.pause.kind == "budget":
+            yield f"{resume} {_more_budget(state)}", "raise the run's total"
+        case "paused" | "interrupted":
+            yield resume, _RESUME_WHEN.get(state.pause.kind if state.pause else "", "go on")
+        case "failed":
+            if failed:
+                yield f"{resume} --retry-failed", "try again"
+            elif not state.plan:
+                yield resume, "try again"
+    if state.applied and not state.undone:
+        yield f"metaorch undo {state.run}", "if you want it reverted"
+    elif changed and state.status in ("succeeded", "failed"):
+        yield f"metaorch apply {state.run}", "bring it back" if state.undone else "take what landed"
+
+
+def _more_budget(state: State) -> str:
+    budget = state.budget
+    # The pause does not say which cap was met, except in its words.
+    if state.pause and "tokens" in state.pause.reason:
+        return f"--budget-tokens {2 * max(budget.cap_tokens, budget.spent_tokens)}"
+    return f"--budget {max(math.ceil(2 * max(budget.cap_usd, budget.spent_usd)), 1)}"

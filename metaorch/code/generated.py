@@ -1,0 +1,20 @@
+"""Files that nobody wrote by hand, and that say nothing about the project."""
+
+import re
+
+MAX_BYTES = 512 * 1024
+
+_PATH = re.compile(
+    r"(?:^|/)(?:node_modules|vendor|\.yarn)/|\.(?:min\.[cm]?js|bundle\.js|pb\.go)$|_pb2(?:_grpc)?\.pyi?$"
+)
+_NOTICE = re.compile(rb"(?m)^\s*(?://|#|/?\*).*(?:@generated\b|(?i:generated\b.*\bdo not edit))")
+
+
+def by_path(path: str) -> bool:
+    return bool(_PATH.search(path))
+
+
+def by_content(source: bytes) -> bool:
+    """Binary, minified, or marked by its generator."""
+    minified = len(source) > 5000 and len(source) > 500 * source.count(b"\n")
+    return minified or b"\0" in source or bool(_NOTICE.search(source[:1000]))

@@ -1,0 +1,18 @@
+"""TypeScript. TSX has a grammar of its own, because `<T>x` is a cast in one and an element in the other."""
+
+from metaorch.code.languages import javascript
+from metaorch.code.languages.base import Language
+
+_GAPS = (
+    *javascript.GAPS,
+    (r"([<,]\s*)(?:(?:in|out)\s+)+(?=\w)", r"\1"),
+    (r"\bexport type \*", "export *"),
+    (r"""\bimport\(\s*["'][^"'\n]*["'](?:,\s*\{\s*with:\s*\{[^{}]*\}\s*\})?\s*\)""", "imported"),
+    (r"\b(?:await\s+)?using(?=\s+\w+\s*(?:[=:]|of\b))", "const"),
+    (r"\baccessor\s+(?=[#\w])", ""),
+)
+
+TYPESCRIPT = Language(
+    "TypeScript", (".ts", ".mts", ".cts"), "tree_sitter_typescript:language_typescript", javascript.definitions, _GAPS
+)
+TSX = Language("TSX", (".tsx",), "tree_sitter_typescript:language_tsx", javascript.definitions, _GAPS)

@@ -1,0 +1,49 @@
+"""Whether a file parses. Where that cannot be told for sure, it does."""
+
+import posixpath
+import re
+from collections.abc import Callable
+
+from metaorch.code import languages
+from metaorch.code.syntax import data, grammars, python, shell
+from metaorch.code.syntax.problem import Problem
+
+__all__ = ["Problem", "knows", "problem"]
+
+_CHECKERS: dict[str, Callable[[str, str], Problem | None]] = {
+    **{suffix: grammars.check for language in languages.ALL for suffix in language.suffixes},
+    **dict.fromkeys((".py", ".pyi"), python.check),
+    **dict.fromkeys((".json", ".jsonc"), data.check_json),
+    **dict.fromkeys((".yaml", ".yml"), data.check_yaml),
+    ".toml": data.check_toml,
+    **dict.fromkeys((".sh", ".bash", ""), shell.check),
+}
+_DATA = (".json", ".jsonc", ".yaml", ".yml", ".toml")
+_TEMPLATE_PATH = re.compile(r"(?i)template|skeleton|scaffold|boilerplate|blueprint|\.(?:tm?pl|j2)\.|\{\{")
+_PLACEHOLDER = re.compile(r"(?<!\$)\{\{[-~\s]*[\w.$#/(]|\{%|<%|\$\{\w|(?<![\w/])@[\w.]+@|%\(\w+\)s")
+
+
+def knows(path: str) -> bool:
+    return posixpath.splitext(path)[1] in _CHECKERS
+
+
+def problem(path: str, source: bytes) -> Problem | None:
+    """The first syntax error."""
+    if not knows(path) or b"\0" in source:
+        return None
+    suffix = posixpath.splitext(path)[1]
+    text = source.decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
+    try:
+        found = _CHECKERS[suffix](path, text) if text.strip() else None
+    except (RecursionError, MemoryError):  # how parsers give up on deep nesting
+        return None
+    if found is None or "\ufffd" in text.split("\n")[: found.line][-1]:  # the file is in some other encoding
+        return None
+    if _TEMPLATE_PATH.search(path) and _PLACEHOLDER.search(text):
+        return None
+    return None if suffix in _DATA and _PLACEHOLDER.search(_unquoted(text)) else found
+
+
+def _unquoted(text: str) -> str:
+    """A placeholder inside a string breaks nothing, so it excuses nothing, unless it has quotes of its own."""
+    return re.sub(r'"(?:[^"\\\n{]|\\.|\{\{[^"\n]*?\}\}|\{(?![{%]))*"', '""', text)

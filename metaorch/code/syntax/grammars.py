@@ -1,0 +1,61 @@
+"""Syntax errors as tree-sitter sees them, less those that are the grammar's fault."""
+
+import re
+
+from tree_sitter import Node
+
+from metaorch.code import languages
+from metaorch.code.languages.base import Language, text
+from metaorch.code.languages.javascript import JAVASCRIPT
+from metaorch.code.languages.typescript import TSX
+from metaorch.code.syntax.problem import Problem
+
+_FLOW = re.compile(r"(?m)^\s*(?://|/?\*).*@(?:no)?flow\b")
+
+
+def check(path: str, source: str) -> Problem | None:
+    language = languages.of(path)
+    # Qt keeps its translations, which are XML, in .ts files.
+    if language is None or source.startswith("<?xml") or (language is JAVASCRIPT and _FLOW.search(source)):
+        return None
+    found = _error(language, source)
+    # Babel takes type annotations in a .js file.
+    return None if found and language is JAVASCRIPT and not _error(TSX, source) else found
+
+
+def _error(language: Language, source: str) -> Problem | None:
+    root = language.parse(f"{source}\n".encode())
+    if not root.has_error:
+        return None
+    best = _first(root)
+    # A stand-in can also break what was right, so one that moves the error up is dropped.
+    for pattern, stand_in in language.gaps:
+        mended = _replace(pattern, stand_in, source)
+        if mended != source:
+            root = language.parse(f"{mended}\n".encode())
+            if not root.has_error:
+                return None
+            if (found := _first(root)).line >= best.line:
+                source, best = mended, found
+    return Problem(min(best.line, source.rstrip().count("\n") + 1), f"not valid {language.name}: {best.message}")
+
+
+def _replace(pattern: str, stand_in: str, source: str) -> str:
+    """Lines keep their numbers."""
+
+    def padded(match: re.Match[str]) -> str:
+        new = match.expand(stand_in)
+        return new + "\n" * (match[0].count("\n") - new.count("\n"))
+
+    return re.sub(pattern, padded, source)
+
+
+def _first(node: Node) -> Problem:
+    while inner := next((child for child in node.children if child.has_error), None):
+        node = inner
+    if node.is_missing:
+        return Problem(node.start_point[0] + 1, f"expected `{node.type}`")
+    # An error node starts with whatever was complete before the trouble.
+    node = next((child for child in node.children if not child.is_named or not child.children), node)
+    start = text(node).strip().partition("\n")[0][:40]
+    return Problem(node.start_point[0] + 1, f"cannot parse what starts at `{start}`")

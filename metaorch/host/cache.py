@@ -1,0 +1,70 @@
+"""A bounded store of JSON values on disk. Whatever goes wrong with it is a miss."""
+
+import json
+import sqlite3
+import threading
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import diskcache
+
+_TROUBLE = (OSError, sqlite3.Error, diskcache.Timeout, ValueError, TypeError)
+
+
+class _TextDisk(diskcache.Disk):  # type: ignore[misc]
+    """Keeps text in the database row. The stock class unpickles, or opens a file, when a row tells it to."""
+
+    def get(self, key: object, raw: bool) -> object:
+        return key
+
+    def store(self, value: str, read: bool, key: object = None) -> tuple[int, int, None, str]:
+        return 0, diskcache.core.MODE_RAW, None, value
+
+    def fetch(self, mode: int, filename: str | None, value: object, read: bool) -> object:
+        return value if mode == diskcache.core.MODE_RAW else None
+
+    def remove(self, file_path: str) -> None:
+        """No value of ours is in a file, so a row that names one is not believed."""
+
+
+class Cache:
+    """Safe to share between threads and processes. The oldest entries go first."""
+
+    def __init__(self, folder: Path, max_bytes: int = 256 * 2**20) -> None:
+        self._folder = folder
+        self._max_bytes = max_bytes
+        self._lock = threading.Lock()
+        self._opened: diskcache.Cache | None = None
+
+    def get(self, key: str) -> Any:
+        """The value, or None."""
+        return self.get_many([key]).get(key)
+
+    def set(self, key: str, value: object) -> None:
+        self.set_many({key: value})
+
+    def get_many(self, keys: Iterable[str]) -> dict[str, Any]:
+        """Keys that miss are left out."""
+        found = {}
+        with self._lock, suppress(*_TROUBLE):
+            for key in keys:
+                text = self._store().get(key)
+                with suppress(ValueError, TypeError):
+                    found[key] = json.loads(text)
+        return found
+
+    def set_many(self, values: Mapping[str, object]) -> None:
+        texts = {key: json.dumps(value, separators=(",", ":")) for key, value in values.items()}
+        if not texts:
+            return
+        with self._lock, suppress(*_TROUBLE), self._store().transact():
+            for key, text in texts.items():
+                self._store().set(key, text)
+
+    def _store(self) -> diskcache.Cache:
+        if self._opened is None:
+            self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self._opened = diskcache.Cache(self._folder, timeout=2, disk=_TextDisk, size_limit=self._max_bytes)
+        return self._opened

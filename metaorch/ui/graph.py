@@ -26,7 +26,7 @@ LOOKS: dict[Phase, tuple[str, str, str]] = {
     "gating": ("◇", "gating", "blue"),
     "queued": ("◆", "queued", "blue"),
     "landing": ("◆", "landing", "blue"),
-    "rejected": ("↻", "rejected", "yellow"),
+    "rejected": ("↻", "repair", "yellow"),
     "repairing": ("↻", "repair", "yellow"),
     "landed": ("✓", "landed", "green"),
     "failed": ("✗", "failed", "bold red"),
@@ -80,13 +80,16 @@ def graph(state: State, width: int, height: int | None = None, now: float | None
         listed = {task.id for task in urgent}
         lines.append(_fold(state, [row for row in rows if row.task not in listed], " ⋮", columns))
     else:
+        above = frozenset[int]()
         for visible, group in groupby(enumerate(rows), key=lambda pair: pair[0] in shown):
             part = [row for _, row in group]
             if visible or len(part) == 1:
                 lines += [_line(state, state.tasks[r.task], r.cells, columns, claims, width, now) for r in part]
             else:
-                cells = "".join(" ┆" if lane in part[-1].below else "  " for lane in range(columns.lanes // 2))
+                passing = above | part[-1].below
+                cells = "".join(" ┆" if lane in passing else "  " for lane in range(columns.lanes // 2))
                 lines.append(_fold(state, part, cells, columns))
+            above = part[-1].below
     lines += [Text(f" {one_line(note)}", "dim") for note in notes]
     for line in lines:
         line.rstrip()
@@ -100,13 +103,14 @@ def _columns(state: State, rows: Sequence[Row], width: int) -> _Columns:
         lanes=max(len(row.cells) for row in rows),
         id=min(max(cell_len(task.id) + bool(task.inferred) for task in tasks), max(width // 4, 4)) + 1,
         role=min(max(cell_len(task.task.role) for task in tasks), width // 8) + (not state.run),
-        state=10 if state.run else 0,
+        state=9 if state.run else 0,
         time=6 if state.run else 0,
         cost=7 if any(task.usage.priced_usd for task in tasks) else 0,
     )
     spare = width - _MIN_DETAIL - columns.used
     if spare < 0:
-        columns = replace(columns, lanes=min(columns.lanes, max(columns.lanes + spare, width // 4, 4) // 2 * 2))
+        room = max(columns.lanes + spare, width // 4, 4) // 2 * 2
+        columns = replace(columns, lanes=min(columns.lanes, room), id=columns.id - 1)
     if width - columns.used < _MIN_DETAIL // 2:
         columns = replace(columns, role=0)
     return replace(columns, time=0, cost=0) if columns.used > width else columns

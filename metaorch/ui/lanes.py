@@ -141,16 +141,15 @@ def _place(order: Iterable[str], needs: Graph, feeds: Graph) -> Iterator[_Place]
         ending = [lane for lane in inputs if not awaited[lane]]
         own = [lane for lane in ending if lane != previous or len(inputs) == 1]
         pours = shared.get(targets[name])
-        beside = inputs[-1] + 1 if inputs else 0
         free = next(lane for lane in count() if lane not in awaited)
         # The last task of a fan stays in line with the others.
-        in_line = pours is not None and beside <= free < pours and bool(inputs) and free == previous
+        in_line = pours is not None and free == previous and max(inputs, default=pours) < free < pours
         column = own[0] if own and not in_line else free
-        span = (min((column, *inputs)), max((column, *inputs)))
-        if pours is not None and span[0] < pours < span[1]:
+        reach = max((column, *inputs))
+        if pours is not None and pours < reach:  # the arrow ends the line, so that all before it are inputs
             pours = None
         if pours is None and targets[name] and alike[targets[name]] >= _FAN:
-            pours = shared[targets[name]] = next(lane for lane in count(span[1] + 1) if lane not in awaited)
+            pours = shared[targets[name]] = next(lane for lane in count(reach + 1) if lane not in awaited)
         alike[targets[name]] -= 1
         for lane in ending:
             del awaited[lane]
@@ -175,8 +174,6 @@ def _draw(place: _Place, above: frozenset[int], mark_roots: bool) -> str:
             cells.append("│" if lane in above else "─" if left < lane < right else " ")
     if place.pours == right:
         cells[2 * right] = "▸"
-    elif place.pours == left:
-        cells[2 * left + 2] = "◂"
-    if mark_roots and not place.inputs and place.column == left:
+    if mark_roots and not place.inputs:
         cells[2 * left] = "·"
     return "".join(cells)

@@ -44,8 +44,8 @@ def summary(console: Console, state: State, diffstat: str = "") -> None:
     section(console, "Questions", map(question, state.questions.values()), bullet="?")
     if diffstat.strip():
         console.print(Text("\nChanges", "bold"))
-        for line in clean(diffstat).rstrip().split("\n"):
-            text = Text(line)
+        for stat in clean(diffstat).rstrip().split("\n"):
+            text = Text(stat)
             text.highlight_regex(r"(?<=\d )(?P<green>\+*)(?P<red>-*)$")
             console.print(text)
     console.print()

@@ -163,7 +163,8 @@ def _line(
     elif task.phase == "working":
         symbol = _SPINNER[int(now * 4) % len(_SPINNER)]
     if len(cells) > columns.lanes:
-        cells = cells[: columns.lanes - 1] + ("»" if lanes.NODE in cells[: columns.lanes - 1] else lanes.NODE)
+        kept = cells[: columns.lanes - 2]
+        cells = f"{kept}»{'' if lanes.NODE in kept else lanes.NODE}"
     before, _, after = cells.ljust(columns.lanes).partition(lanes.NODE)
     line = Text.assemble((before, "dim"), (symbol, style), (after, "dim"), " ")
     mark = "*" if task.inferred else ""

@@ -221,6 +221,12 @@ class BatchSplit(LandingEvent, frozen=True):
     tasks: tuple[str, ...]
 
 
+class TaskRequeued(LandingEvent, frozen=True):
+    """It clashes with others in its batch, and is tried again once they have landed or failed."""
+
+    task: str
+
+
 class TaskConflicted(LandingEvent, frozen=True):
     task: str
     paths: tuple[str, ...]
@@ -296,11 +302,13 @@ class ReplyReceived(Record, frozen=True):
     text: str
     calls: tuple[ToolCall, ...]
     cut_off: bool
+    reasoning: dict[str, Any] = {}
 
 
 class MessagesAdded(Record, frozen=True):
     messages: tuple[Message, ...]
     steps: int  # replies acted on so far
+    replace: bool = False  # these take the place of all earlier messages
 
 
 class CheckFinished(Record, frozen=True):

@@ -153,6 +153,9 @@ def _landing(state: State, event: ev.LandingEvent) -> None:
             for name in event.tasks:
                 if state.tasks[name].phase == "landing":
                     _move(state, state.tasks[name], "queued")
+        case ev.TaskRequeued():
+            if (task := state.tasks[event.task]).phase == "landing":
+                _move(state, task, "queued")
         case ev.TaskConflicted():
             if (task := state.tasks[event.task]).phase not in ENDED:
                 task.conflicts, task.stale, task.finished = task.conflicts + 1, True, False
@@ -165,7 +168,7 @@ def _landing(state: State, event: ev.LandingEvent) -> None:
             _move(state, task, "landed")
             _settle(state, (state.tasks[name] for name in task.dependents))
         case ev.TipMoved():
-            state.moving, state.tip = None, event.tip
+            state.moving, state.applied, state.tip = None, None, event.tip
             state.verification, state.checks_summary = event.verification, event.summary
 
 

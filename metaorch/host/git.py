@@ -1,6 +1,7 @@
 """Git plumbing. Blocking, and safe to call from several threads; nothing here touches a checkout."""
 
 import os
+import tempfile
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -55,9 +56,10 @@ class Git:
         """The exit code, output and error text."""
         command = ["git", *(word for setting in _SETTINGS for word in ("-c", setting)), *args]
         # In its own session git outlives Ctrl-C and our death, and so leaves no lock file behind.
-        handle = self._runner.execute(  # type: ignore[call-overload]
+        handle = self._runner.execute(
             command, istream=-1, as_process=True, env=self._env | dict(env or {}), start_new_session=True
         )
+        assert handle.proc
         out, err = handle.proc.communicate(stdin)
         return handle.proc.returncode, out, err.decode(errors="replace").strip()
 
@@ -83,6 +85,9 @@ class Git:
 
     def is_ancestor(self, older: str, newer: str) -> bool:
         return self.ask("merge-base", "--is-ancestor", older, newer) is not None
+
+    def checked_out(self, ref: str) -> bool:
+        return f"\nbranch {ref}\n" in self("worktree", "list", "--porcelain") + "\n"
 
     def files(self, tree: str) -> dict[str, Entry]:
         found = {}
@@ -149,6 +154,20 @@ class Git:
             raise GitError(f"git merge-tree: {err}")
         tree, *conflicts = (os.fsdecode(field) for field in out.split(b"\0") if field)
         return Merge(tree, tuple(conflicts))
+
+    def graft(self, tree: str, source: str, paths: Iterable[str]) -> str:
+        """`tree`, with these paths as they are in `source`; one that `source` lacks is removed."""
+        entries = self.files(source)
+        records = [
+            f"{entries[path].mode} {entries[path].blob}\t{path}" if path in entries else f"0 {'0' * len(tree)}\t{path}"
+            for path in paths
+        ]
+        with tempfile.TemporaryDirectory() as folder:
+            env = {"GIT_INDEX_FILE": f"{folder}/index"}
+            self("-c", "core.sparseCheckout=false", "read-tree", tree, env=env)
+            lines = b"".join(os.fsencode(record) + b"\0" for record in records)
+            self("update-index", "--replace", "-z", "--index-info", stdin=lines, env=env)
+            return self("write-tree", env=env)
 
     def move(self, ref: str, new: str, old: str | None = None) -> None:
         """With `old`, a compare-and-swap; an empty `old` means that the ref must not exist."""

@@ -1,0 +1,104 @@
+"""What a worker is told: the same tree and task give the same bytes, from the most stable part to the least."""
+
+import asyncio
+from dataclasses import dataclass, replace
+from typing import Any
+
+from metaorch.agents import files
+from metaorch.agents.context import Context
+from metaorch.agents.edits import Refusal
+from metaorch.agents.job import Job
+from metaorch.core import events as ev
+from metaorch.core.findings import Finding
+from metaorch.core.plan import Task
+from metaorch.core.state import State, TaskState
+from metaorch.core.text import shorten, tokens
+from metaorch.llm.prompts import render
+
+_GUIDES = ("AGENTS.md", "CLAUDE.md")
+
+
+@dataclass(frozen=True)
+class Dependency:
+    id: str
+    label: str
+    provides: tuple[str, ...]
+    summary: str
+    outline: str
+
+
+async def opening(job: Job) -> list[ev.Message]:
+    # Half of the context stays free for the work itself.
+    room = min((await job.ctx.gateway.model(job.role.model)).prompt_tokens // 2, 40_000)
+    parts = await asyncio.to_thread(gather, job, room)
+    contents, left = {}, room // 3
+    for path in dict.fromkeys((*job.task.task.files, *parts["changed"])):
+        text = files.read(job, path)
+        if not isinstance(text, Refusal) and tokens(text) <= left:
+            contents[path], left = text, left - tokens(text)
+    return [
+        {"role": "system", "content": render("worker", role=job.role)},
+        {"role": "user", "content": render("briefing", **parts, contents=contents)},
+    ]
+
+
+def gather(job: Job, room: int) -> dict[str, Any]:
+    """The parts of a briefing besides file contents, each within its share of `room` tokens."""
+    ctx, task, state = job.ctx, job.task, job.ctx.state
+    snapshot = ctx.index.at(job.work.base)
+    assert state.plan
+    return {
+        "request": shorten(state.request, room // 4),
+        "plan": state.plan,
+        "guide": guide(ctx, job.work.base, task.task.files, room // 8),
+        "checks": [line for part in ctx.checker.parts(job.work.base) for line in (part.build, part.test) if line],
+        "tree": snapshot.tree(min(room // 16, 1200)),
+        "map": snapshot.map(min(room // 10, 3000), task.task.files, task.task.description),
+        "task": task.task,
+        "new_files": [path for path in task.task.files if not (job.worktree.path / path).exists()],
+        "others": others(state, task),
+        "dependencies": _dependencies(job, room // 8),
+        "changed": [change.path for change in ctx.git.changes(job.work.base, job.work.commit)],
+        "failures": _evidence(task.failures[-1], room // 6) if task.failures else [],
+    }
+
+
+def others(state: State, task: TaskState) -> list[Task]:
+    """The tasks around this one in the plan, so that their work is neither done nor demanded here."""
+    near = list(state.tasks.values())[max(task.order - 15, 0) : task.order + 16]
+    return [other.task for other in near if other is not task]
+
+
+def guide(ctx: Context, commit: str, paths: tuple[str, ...], room: int) -> str:
+    """The repository's instructions for agents: the root's, and those in the folders above `paths`."""
+    folders = sorted({"", *(path[: i + 1] for path in paths for i, char in enumerate(path) if char == "/")})
+    found = ctx.git.blobs(f"{commit}:{folder}{name}" for folder in folders for name in _GUIDES)
+    texts = []
+    for folder in folders:
+        present = [f"{folder}{name}" for name in _GUIDES if f"{commit}:{folder}{name}" in found]
+        # One of the two is often a link to the other, and a link's content is only its target.
+        path = max(present, key=lambda path: len(found[f"{commit}:{path}"]) > 40, default=None)
+        if path and not ctx.config.run.hides(path):
+            texts.append(f"{path}:\n{found[f'{commit}:{path}'].decode('utf-8-sig', errors='replace').strip()}")
+    return shorten("\n\n".join(texts).replace("\r\n", "\n"), room)
+
+
+def _dependencies(job: Job, room: int) -> list[Dependency]:
+    """What the task's dependencies really landed, which may differ from what they were planned to."""
+    ctx = job.ctx
+    landed = [ctx.state.tasks[name] for name in job.task.depends_on]
+    found = []
+    for other in landed:
+        share = room // len(landed)
+        paths = [change.path for change in ctx.git.changes(f"{other.commit}^", other.commit)] if other.commit else []
+        outline = shorten(ctx.index.at(job.work.base).outline(paths), share * 2 // 3)
+        found.append(
+            Dependency(other.id, other.task.label, other.task.provides, shorten(other.summary, share // 3), outline)
+        )
+    return found
+
+
+def _evidence(findings: tuple[Finding, ...], room: int) -> list[Finding]:
+    shown = findings[:20]
+    share = room // max(sum(bool(finding.evidence) for finding in shown), 1)
+    return [replace(finding, evidence=shorten(finding.evidence, share)) for finding in shown]

@@ -1,0 +1,84 @@
+"""A worker's view of its worktree. These run outside the sandbox, so every path is checked after links are resolved."""
+
+import os
+from pathlib import Path
+
+from metaorch.agents.edits import Refusal, edit, rewrite, shown
+from metaorch.agents.job import Job
+from metaorch.core import paths
+from metaorch.core.scheduler import holder
+from metaorch.llm.prompts import say
+
+MAX_FILE_BYTES = 5_000_000
+
+
+def locate(job: Job, path: str, *, writing: bool = False) -> Path | Refusal:
+    root = job.worktree.path.resolve()
+    name = paths.inside(path)
+    real = Path(os.path.realpath(root / name)) if name else root.parent
+    if not name or not real.is_relative_to(root) or not (target := paths.inside(str(real.relative_to(root)))):
+        return Refusal(say("path_outside", path=path))
+    run = job.ctx.config.run
+    for each in (name, target):
+        if run.hides(each) and (real.exists() or not writing):
+            return Refusal(say("path_hidden", path=path))
+        if writing and run.protects(each):
+            return Refusal(say("path_protected", path=path))
+        if writing and (other := holder(job.ctx.state.claims(besides=job.task.id), each)):
+            return Refusal(say("path_claimed", path=path, task=other))
+    return real
+
+
+def read(job: Job, path: str) -> str | Refusal:
+    text = _load(locate(job, path), path)
+    return text if isinstance(text, Refusal) else shown(text)
+
+
+async def write(job: Job, path: str, content: str) -> Refusal | None:
+    if isinstance(file := locate(job, path, writing=True), Refusal):
+        return file
+    current = _load(file, path) if file.exists() else ""
+    if isinstance(current, Refusal):
+        return current
+    if not file.exists() and await job.worktree.ignored(str(file.relative_to(job.worktree.path.resolve()))):
+        return Refusal(say("path_ignored", path=path))
+    return _store(job, file, rewrite(current, content))
+
+
+def change(job: Job, path: str, old: str, new: str) -> Refusal | None:
+    if isinstance(file := locate(job, path, writing=True), Refusal):
+        return file
+    current = _load(file, path)
+    result = current if isinstance(current, Refusal) else edit(current, old, new)
+    return result if isinstance(result, Refusal) else _store(job, file, result)
+
+
+def delete(job: Job, path: str) -> Refusal | None:
+    # The link goes, not what it points at; so the folder that holds it must be ours too.
+    name = paths.inside(path) or path
+    for place in (locate(job, name, writing=True), locate(job, os.path.dirname(name) or ".")):
+        if isinstance(place, Refusal):
+            return place
+    (job.worktree.path / name).unlink()
+    job.touched = True
+    return None
+
+
+def _load(file: Path | Refusal, path: str) -> str | Refusal:
+    if isinstance(file, Refusal):
+        return file
+    if not file.is_file():
+        return Refusal(say("path_missing", path=path))
+    if file.stat().st_size > MAX_FILE_BYTES or b"\0" in (data := file.read_bytes()):
+        return Refusal(say("path_binary", path=path))
+    return data.decode(errors="surrogateescape")
+
+
+def _store(job: Job, file: Path, text: str) -> Refusal | None:
+    data = text.encode(errors="surrogateescape")
+    if len(data) > MAX_FILE_BYTES:
+        return Refusal(say("path_binary", path=file.name))
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_bytes(data)
+    job.touched = True
+    return None

@@ -1,0 +1,98 @@
+"""The seam between the engine and any kind of worker: a job in, an outcome out, and the diff as the only product."""
+
+import asyncio
+from dataclasses import dataclass
+
+from metaorch.agents.context import Context
+from metaorch.core import events as ev
+from metaorch.core.state import TaskState, Work
+from metaorch.host.worktrees import Worktree
+from metaorch.llm.gateway import Request
+from metaorch.llm.prompts import say
+
+
+@dataclass(frozen=True)
+class Finished:
+    summary: str
+
+
+@dataclass(frozen=True)
+class Stopped:
+    """The worker gave up, or could not go on."""
+
+    reason: str
+
+
+@dataclass(frozen=True)
+class Parked:
+    """The work goes on once what these events ask for has happened."""
+
+    events: tuple[ev.Event, ...]
+
+
+Outcome = Finished | Stopped | Parked
+
+
+class Job:
+    """One stretch of work on a task, in a worktree. What `save` has stored survives anything."""
+
+    def __init__(self, ctx: Context, task: TaskState, worktree: Worktree, work: Work) -> None:
+        self.ctx, self.task, self.worktree, self.work = ctx, task, worktree, work
+        self.role = ctx.role(task.task.role)
+        self.attempt = task.attempts
+        self.messages: list[ev.Message] = []
+        self.steps = 0
+        self.touched = False  # the worktree may differ from `work`
+        self.work_tree: str | None = None  # the tree of `work`, once a snapshot has told it
+        self._key = ev.transcript_key(task.id, self.attempt)
+        for record in ctx.log.records(self._key, ev.MessagesAdded):
+            self.messages = [*record.messages] if record.replace else [*self.messages, *record.messages]
+            self.steps = record.steps
+        self._stored: list[ev.Message] = list(self.messages)
+        self._notes_read = 0
+
+    @property
+    def changed(self) -> bool:
+        return self.work.commit != self.work.base
+
+    def request(self, messages: list[ev.Message], part: str = "") -> Request:
+        key = f"work/{self.task.id}/{self.attempt}/{self.steps}{part}"
+        return Request(key, "work", self.role.model, messages, self.task.id, self.attempt, self.role.temperature)
+
+    def report(self, step: str) -> None:
+        self.ctx.log.record(ev.StepTaken(self.task.id, step[:200]))
+
+    def take_notes(self) -> list[str]:
+        """What the worker has not been told yet. It counts as told at the next `save`."""
+        notes = self.task.notes[self._notes_read :]
+        self._notes_read += len(notes)
+        return [say(f"note_{note.kind}", text=note.text) for note in notes]
+
+    async def snapshot(self) -> None:
+        """Bring `work` up to date with the worktree."""
+        if self.touched:
+            tree, self.touched = await self.worktree.snapshot(), False
+            if tree != self.work_tree:
+                self.work = await asyncio.to_thread(keep, self.ctx, self.task, self.work.base, tree)
+                self.work_tree = tree
+
+    async def save(self, *events: ev.Event) -> None:
+        """Store the files, the conversation and `events` as one step."""
+        await self.snapshot()
+        extends = self.messages[: len(self._stored)] == self._stored
+        new = self.messages[len(self._stored) :] if extends else self.messages
+        if self.work != self.task.work or self._notes_read:
+            events = (ev.WorkSaved(self.task.id, self.work.base, self.work.commit, self._notes_read), *events)
+        if new:
+            events = (ev.MessagesAdded(self._key, tuple(new), self.steps, replace=not extends), *events)
+        self.ctx.log.record(*events)
+        self._stored, self._notes_read = list(self.messages), 0
+
+
+def keep(ctx: Context, task: TaskState, base: str, tree: str) -> Work:
+    """Commit an attempt's files under its ref, so that they stay reachable whatever becomes of it."""
+    if tree == ctx.git.tree(base):
+        return Work(base, base)
+    commit = ctx.git.scratch_commit(tree, base, f"{task.task.label} (attempt {task.attempts})")
+    ctx.git.move(f"refs/metaorch/{ctx.state.run}/{task.id}/{task.attempts}", commit)
+    return Work(base, commit)

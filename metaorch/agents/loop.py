@@ -1,0 +1,98 @@
+"""The agent loop: ask, act, record, until the worker finishes or has to be stopped."""
+
+import json
+from collections import Counter
+from dataclasses import replace
+from typing import Any
+
+from metaorch.agents import briefing, history, tools
+from metaorch.agents.edits import Refusal
+from metaorch.agents.job import Finished, Job, Outcome, Parked, Stopped
+from metaorch.core import events as ev
+from metaorch.core.text import shorten
+from metaorch.llm.gateway import TooLong
+from metaorch.llm.prompts import say
+
+_NUDGE_AT, _STOP_AT = 3, 4  # times that the same action gave the same result on the same files
+
+
+async def work(job: Job) -> Outcome:
+    if not job.messages:
+        job.messages += await briefing.opening(job)
+    seen: Counter[int] = Counter()
+    previous = None
+    while job.steps < job.ctx.config.run.steps:
+        if (reply := await _ask(job)) is None:
+            return Stopped(say("stopped_too_long"))
+        action = tuple((call.name, call.arguments) for call in reply.calls)
+        mark = len(job.messages) + 1
+        outcome = await _act(job, reply, again=action == previous)
+        job.steps, previous = job.steps + 1, action
+        if outcome:
+            return outcome
+        await job.save()
+        step = hash((action, job.work_tree, *(message["content"] for message in job.messages[mark:])))
+        seen[step] += 1
+        if seen[step] == _STOP_AT:
+            return Stopped(say("stopped_stuck"))
+        if seen[step] == _NUDGE_AT:
+            job.messages.append(history.user(say("nudge_stuck")))
+        if job.ctx.config.run.steps - job.steps == 5:
+            job.messages.append(history.user(say("nudge_steps")))
+    return Stopped(say("stopped_steps", steps=job.steps))
+
+
+async def _ask(job: Job) -> ev.ReplyReceived | None:
+    """The next reply, or None if the conversation cannot be made to fit."""
+    room = (await job.ctx.gateway.model(job.role.model)).prompt_tokens
+    job.messages += [history.user(note) for note in job.take_notes()]
+    if history.size(job.messages) > room:
+        job.messages = history.compact(job.messages, room // 2)
+    for _ in range(3):
+        await job.save(ev.StepTaken(job.task.id, "thinking"))
+        try:
+            return await job.ctx.gateway.call(replace(job.request(job.messages), tools=tools.schemas(job)))
+        except TooLong:
+            job.messages = history.compact(job.messages, history.size(job.messages) // 2)
+    return None
+
+
+async def _act(job: Job, reply: ev.ReplyReceived, *, again: bool) -> Outcome | None:
+    """Carry out a reply: all of its calls in order, or, if any part of it is damaged, none."""
+    arguments = [_arguments(call) for call in reply.calls]
+    if reply.cut_off or None in arguments or not reply.calls:
+        problem = "reply_cut_off" if reply.cut_off else "reply_malformed" if reply.calls else "reply_no_tool"
+        if problem == "reply_no_tool" and again and job.changed:
+            return Finished(reply.text)
+        said = {"role": "assistant", "content": shorten(reply.text, 1000) or "..."}
+        job.messages += [said, history.user(say(problem))]
+        return None
+    job.messages.append(history.assistant(reply))
+    outcome: Outcome | None = None
+    failed = False
+    for call, given in zip(reply.calls, arguments, strict=True):
+        result: tools.Result
+        if outcome:
+            result = say("call_skipped")
+        elif call.name == "finish" and failed and not again:
+            result = Refusal(say("finish_after_failure"))
+        else:
+            result = await tools.use(job, call.name, given or {})
+        match result:
+            case Refusal():
+                text, failed = say("call_failed", message=result.message), True
+            case Finished() | Stopped() | Parked():
+                text, outcome = say("done"), result
+            case str():
+                text = result
+        content = shorten(text, await tools.output_tokens(job))
+        job.messages.append({"role": "tool", "tool_call_id": call.id, "content": content})
+    return outcome
+
+
+def _arguments(call: ev.ToolCall) -> dict[str, Any] | None:
+    try:
+        parsed = json.loads(call.arguments)
+    except (ValueError, RecursionError):
+        return None
+    return parsed if isinstance(parsed, dict) else None

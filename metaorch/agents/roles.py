@@ -1,0 +1,53 @@
+"""Specialists: the shipped role files, then the user's, the repository's, and the config's overrides."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from metaorch.core.config import Config
+from metaorch.core.errors import UserError
+from metaorch.host import documents
+from metaorch.host.folders import shipped, user_config
+from metaorch.llm.prompts import table
+
+TIERS = ("default", "strong", "fast")
+
+
+@dataclass(frozen=True)
+class Role:
+    name: str
+    description: str = ""
+    prompt: str = ""
+    model: str = "default"
+    temperature: float | None = None
+    tools: tuple[str, ...] = ()
+    rules: tuple[str, ...] = ()
+    plannable: bool = True  # offered to the planner
+
+
+def load(config: Config, root: Path) -> dict[str, Role]:
+    roles: dict[str, Role] = {}
+    for folder in (shipped("prompts") / "roles", user_config() / "roles", root / ".metaorch" / "roles"):
+        # The coder comes first, because a new role takes from it whatever it does not say.
+        for path in sorted(folder.glob("*.md"), key=lambda path: (path.stem != "coder", path.stem)):
+            header, body = documents.read_front_matter(path)
+            fields = vars(_start(roles, path.stem)) | header | {"name": path.stem} | ({"prompt": body} if body else {})
+            roles[path.stem] = documents.require(Role, fields, path)
+    for name, overrides in config.agents.items():
+        roles[name] = replace(_start(roles, name), **overrides.model_dump(exclude_defaults=True))
+    for role in roles.values():
+        _check(role, config)
+    return roles
+
+
+def _start(roles: dict[str, Role], name: str) -> Role:
+    return roles.get(name) or replace(roles.get("coder", Role(name)), name=name, description=name)
+
+
+def _check(role: Role, config: Config) -> None:
+    if role.model not in (tiers := {*TIERS, *config.models}):
+        message = f"The role {role.name} uses the model {role.model!r}{documents.nearest(role.model, tiers)}."
+        raise UserError(message, f"Name one of {', '.join(sorted(tiers))}, or declare it under [models].")
+    for tool in role.tools:
+        if tool not in (tools := table("tools")):
+            message = f"The role {role.name} has the unknown tool {tool!r}{documents.nearest(tool, tools)}."
+            raise UserError(message, f"The tools are {', '.join(tools)}.")

@@ -1,0 +1,222 @@
+"""The commands and their arguments. Each imports what it needs when it runs, so that looking at a run stays quick."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from metaorch import __version__
+
+app = typer.Typer(
+    help="Plan a request as a task graph, run coding agents in parallel, and commit only what passed.",
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+class Format(StrEnum):
+    text = "text"
+    mermaid = "mermaid"
+    dot = "dot"
+    json = "json"
+
+
+Run = Annotated[str | None, typer.Argument(help="A run's id, or either end of it. Default: the latest.")]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON document, and nothing else, on standard output.")]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Accept the plan, and the creation of a repository.")]
+Model = Annotated[str | None, typer.Option(metavar="NAME", help="Use this model (any litellm name) for everything.")]
+Jobs = Annotated[int | None, typer.Option("--jobs", "-j", min=1, metavar="N", help="Workers at a time.")]
+Budget = Annotated[float | None, typer.Option(min=0, metavar="USD", help="The most that the run may cost in all.")]
+NoSandbox = Annotated[
+    bool, typer.Option("--no-sandbox", help="Run the project's and the workers' commands unconfined.")
+]
+PlanFile = Annotated[Path | None, typer.Option("--plan", metavar="FILE", help="A .json or .toml plan.")]
+
+
+def _version(wanted: bool) -> None:
+    if wanted:
+        print(f"metaorch {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+@app.command()
+def build(
+    request: Annotated[str | None, typer.Argument(help="What to build; - reads it from standard input.")] = None,
+    plan: PlanFile = None,
+    model: Model = None,
+    jobs: Jobs = None,
+    budget: Budget = None,
+    yes: Yes = False,
+    no_apply: Annotated[bool, typer.Option("--no-apply", help="Leave the work on the run's branch.")] = False,
+    no_sandbox: NoSandbox = False,
+    json: Json = False,
+) -> None:
+    """Plan a request and run it."""
+    from metaorch.cli import running
+
+    flags = {"model": model, "jobs": jobs, "budget": budget, "no_apply": no_apply, "no_sandbox": no_sandbox}
+    raise typer.Exit(running.build(request, plan, flags, yes=yes, as_json=json))
+
+
+@app.command()
+def plan(
+    request: Annotated[str, typer.Argument(help="What to plan; - reads it from standard input.")],
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Save it as .json or .toml.")
+    ] = None,
+    model: Model = None,
+    budget: Budget = None,
+    yes: Yes = False,
+    json: Json = False,
+) -> None:
+    """Plan only: show the graph and an estimate."""
+    from metaorch.cli import running
+
+    raise typer.Exit(running.plan(request, output, {"model": model, "budget": budget}, yes=yes, as_json=json))
+
+
+@app.command()
+def resume(
+    run: Run = None,
+    budget: Budget = None,
+    budget_tokens: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="The run's new total of tokens.")
+    ] = None,
+    jobs: Jobs = None,
+    model: Model = None,
+    retry_failed: Annotated[bool, typer.Option("--retry-failed", help="Give failed tasks new attempts.")] = False,
+    no_sandbox: NoSandbox = False,
+    yes: Yes = False,
+    json: Json = False,
+) -> None:
+    """Go on with a paused, interrupted or failed run."""
+    from metaorch.cli import running
+    from metaorch.core.events import RunResumed
+
+    flags = {"model": model, "no_sandbox": no_sandbox}
+    limits = RunResumed(jobs, budget, budget_tokens)
+    raise typer.Exit(running.resume(run, limits, flags, retry_failed=retry_failed, yes=yes, as_json=json))
+
+
+@app.command()
+def dag(
+    run: Run = None,
+    plan: PlanFile = None,
+    watch: Annotated[bool, typer.Option("--watch", "-w", help="Redraw until the run stops.")] = False,
+    format: Annotated[Format, typer.Option(help="How to print it.")] = Format.text,
+) -> None:
+    """Draw a run's graph, or a plan file's."""
+    from metaorch.cli import looking
+
+    looking.dag(run, plan, watch, format.value)
+
+
+@app.command()
+def status(run: Run = None, json: Json = False) -> None:
+    """Show how a run stands."""
+    from metaorch.cli import looking
+
+    looking.status(run, json)
+
+
+@app.command()
+def runs(json: Json = False) -> None:
+    """List this repository's runs, newest first."""
+    from metaorch.cli import looking
+
+    looking.runs(json)
+
+
+@app.command()
+def show(
+    task: Annotated[str, typer.Argument(help="A task's id.")],
+    run: Annotated[str | None, typer.Option(help="Default: the latest run that has this task.")] = None,
+    json: Json = False,
+) -> None:
+    """Show a task's transcript, verdicts and diff."""
+    from metaorch.cli import looking
+
+    looking.show(task, run, json)
+
+
+@app.command()
+def apply(
+    run: Run = None,
+    here: Annotated[bool, typer.Option("--here", help="Onto the current branch, wherever the run started.")] = False,
+    no_sandbox: NoSandbox = False,
+) -> None:
+    """Bring a run's landed work to your branch."""
+    from metaorch.cli import results
+
+    results.apply(run, here, {"no_sandbox": no_sandbox})
+
+
+@app.command()
+def undo(run: Annotated[str | None, typer.Argument(help="Default: the latest applied run.")] = None) -> None:
+    """Revert an applied run with a new commit."""
+    from metaorch.cli import results
+
+    results.undo(run)
+
+
+@app.command()
+def clean(
+    everything: Annotated[bool, typer.Option("--all", help="Also unapplied branches and every attempt's ref.")] = False,
+) -> None:
+    """Remove idle worktrees and the branches of applied runs."""
+    from metaorch.cli import results
+
+    results.clean(everything)
+
+
+@app.command()
+def init(
+    model: Model = None,
+    user: Annotated[bool, typer.Option("--user", help="Write your own config, for every repository.")] = False,
+) -> None:
+    """Write a commented config file."""
+    from metaorch.cli import setting_up
+
+    setting_up.init(model, user)
+
+
+@app.command()
+def doctor(model: Model = None, no_sandbox: NoSandbox = False) -> None:
+    """Try git, the config, the sandbox, the project's checks and the model."""
+    from metaorch.cli import doctor
+
+    raise typer.Exit(doctor.run({"model": model, "no_sandbox": no_sandbox}))
+
+
+@app.command()
+def trust(revoke: Annotated[bool, typer.Option("--revoke", help="Take the approval back.")] = False) -> None:
+    """Approve the risky settings in this repository's config."""
+    from metaorch.cli import setting_up
+
+    setting_up.approve(revoke)
+
+
+@app.command()
+def demo(no_sandbox: NoSandbox = False, json: Json = False) -> None:
+    """Watch a run on recorded model replies, in a scratch repository."""
+    from metaorch.cli import demo
+
+    raise typer.Exit(demo.run({"no_sandbox": no_sandbox}, as_json=json))
+
+
+def main() -> None:
+    from metaorch.cli.exits import guarded
+
+    guarded(lambda: app(prog_name="metaorch"))

@@ -1,0 +1,31 @@
+"""demo: the real pipeline in a scratch repository, with a recording in the model's place."""
+
+import json
+import os
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from metaorch.cli import running
+from metaorch.core.config import Config, ModelConfig, Prices, SandboxConfig
+from metaorch.engine import repository
+from metaorch.llm import playback
+
+
+def run(flags: dict[str, Any], *, as_json: bool) -> int:
+    recording = json.loads(Path(__file__).with_name("demo.json").read_text(encoding="utf-8"))
+    found = repository.create(Path(tempfile.mkdtemp(prefix="metaorch-demo-")))
+    out = sys.stderr if as_json else sys.stdout
+    print("The model's replies in this demo are recorded (model-written, and played back at no cost).", file=out)
+    print("The agents' tools, the gates, the sandbox, the tests and the commits are real.\n", file=out, flush=True)
+    os.environ["METAORCH_DEMO_KEY"] = "recorded"  # so that no real key is sent, even to ourselves
+    with playback.serve(recording["replies"], delay_s=1.0 if out.isatty() else 0.0) as url:
+        free = Prices(input=0, output=0)
+        model = ModelConfig(name="openai/recorded", api_base=url, api_key_env="METAORCH_DEMO_KEY", usd_per_mtok=free)
+        config = Config(
+            models={"default": model}, sandbox=SandboxConfig(level="none" if flags["no_sandbox"] else "auto")
+        )
+        code = running.start(found, config, recording["request"], None, flags, yes=True, as_json=as_json)
+    print(f"\nLook around with `git log`, `metaorch dag` and `metaorch show TASK` in:\n{found.root}", file=out)
+    return code

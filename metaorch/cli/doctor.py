@@ -1,0 +1,92 @@
+"""doctor: try each thing that a run needs."""
+
+import asyncio
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from metaorch.agents.context import Context
+from metaorch.cli import exits
+from metaorch.cli.running import with_model
+from metaorch.core.config import Config
+from metaorch.core.errors import Pause, UserError
+from metaorch.engine import repository, session, verdicts
+from metaorch.host import folders, settings
+from metaorch.host.git import Git
+from metaorch.host.journal import Journal
+from metaorch.host.runlog import RunLog
+from metaorch.llm.gateway import Request
+from metaorch.llm.prompts import say
+from metaorch.ui.text import clean
+
+
+class Report:
+    def __init__(self) -> None:
+        self.failed = False
+
+    def line(self, mark: str, topic: str, detail: str) -> None:
+        self.failed |= mark == "FAIL"
+        lines = [clean(line) for line in detail.strip().splitlines()]
+        print(f"{mark:<5}{topic:<9}" + f"\n{'':14}".join(lines), flush=True)
+
+    def error(self, topic: str, error: UserError | Pause) -> None:
+        self.line("FAIL", topic, f"{error.message}\n{error.hint}" if isinstance(error, UserError) else error.reason)
+
+
+def run(flags: dict[str, Any]) -> int:
+    report = Report()
+    found = folders.find(Path.cwd())
+    version = Git(Path.cwd())("version")
+    recent = tuple(int(part) for part in version.split()[2].split(".")[:2]) >= (2, 38)
+    report.line("ok" if recent else "FAIL", "git", version + ("" if recent else "; 2.38 or newer is needed"))
+    config = settings.load(found, flags)
+    report.line("ok", "config", ", ".join(map(str, settings.files(found))) or "no file; using the defaults")
+    try:
+        config = with_model(config)
+    except UserError as error:
+        report.error("model", error)
+    with tempfile.TemporaryDirectory() as scratch:
+        if not found or not repository.has_commit(found):
+            report.line("note", "project", "no repository with a commit here; `build` will offer to make one")
+            found = repository.create(Path(scratch))
+        asyncio.run(_try_all(report, found, config))
+    return exits.FAILED if report.failed else exits.DONE
+
+
+async def _try_all(report: Report, found: folders.Folders, config: Config) -> None:
+    log = RunLog(Journal(None), "doctor")
+    try:
+        ctx = session.assemble(log, found, config)
+        report.line("ok", "sandbox", f"{ctx.sandbox.level}\n{ctx.sandbox.limits}")
+        session.start(ctx, "", None, {})
+        await _try_checks(report, ctx)
+    except UserError as error:
+        report.error("set-up", error)
+        return
+    for tier in {model.name: tier for tier, model in reversed(config.models.items())}.values():
+        try:
+            await ctx.gateway.call(
+                Request(f"doctor/{tier}", "doctor", tier, [{"role": "user", "content": say("ping")}])
+            )
+        except Pause as error:
+            report.error("model", error)
+        else:
+            model = await ctx.gateway.model(tier)
+            price = "" if model.prices else "; its price is unknown, so set usd_per_mtok for a dollar cap"
+            report.line(
+                "ok", "model", f"{model.config.name} answers; {model.context_tokens:,} tokens of context{price}"
+            )
+
+
+async def _try_checks(report: Report, ctx: Context) -> None:
+    try:
+        repository.try_committing(ctx.git)
+        await verdicts.check_base(ctx)
+    except (UserError, Pause) as error:
+        report.error("checks", error)
+        return
+    parts = ctx.checker.parts(ctx.state.base)
+    lines = [f"{part.path}: {line}".removeprefix(": ") for part in parts for line in (part.build, part.test) if line]
+    state = ctx.state
+    mark = "note" if state.verification == "unverified" else "ok"
+    report.line(mark, "checks", "\n".join([f"{state.verification}: {state.checks_summary}", *lines]))

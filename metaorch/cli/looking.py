@@ -1,0 +1,117 @@
+"""dag, status, runs and show: readers, which work while a run writes."""
+
+import subprocess
+from pathlib import Path
+
+from metaorch.cli.exits import print_json
+from metaorch.core import events as ev
+from metaorch.core import fold
+from metaorch.core.errors import UserError
+from metaorch.core.state import State
+from metaorch.host import folders
+from metaorch.host.folders import Folders
+from metaorch.host.journal import Journal
+from metaorch.ui import formats, text
+
+
+def open_journal() -> tuple[Folders, Journal]:
+    found = folders.require(Path.cwd())
+    return found, Journal(found.state if found.state.exists() else None)
+
+
+def report(state: State, found: Folders, as_json: bool) -> None:
+    """The closing summary; with JSON it goes to standard error."""
+    from metaorch.ui.summary import summary
+
+    console = text.console(stderr=as_json)
+    command = ["git", "diff-tree", f"--stat={console.width - 2}", "--stat-count=20", "-M", state.base, state.tip]
+    changed = subprocess.run(command, cwd=found.root, capture_output=True).stdout if state.tip != state.base else b""
+    summary(console, state, changed.decode(errors="replace").rstrip())
+    if as_json:
+        print_json(formats.run_document(state))
+
+
+def status(run: str | None, as_json: bool) -> None:
+    found, journal = open_journal()
+    state = journal.load(journal.find(run))
+    if as_json:
+        print_json(formats.run_document(state))
+    else:
+        report(state, found, as_json=False)
+
+
+def runs(as_json: bool) -> None:
+    from metaorch.ui.summary import runs_table
+
+    _, journal = open_journal()
+    states = [journal.load(run) for run in reversed(journal.runs())]
+    if as_json:
+        print_json([formats.run_document(state) for state in states])
+    else:
+        runs_table(text.console(), states)
+
+
+def dag(run: str | None, file: Path | None, watch: bool, form: str) -> None:
+    from metaorch.ui.graph import graph
+
+    if file and (run or watch):
+        raise UserError("--plan draws a file, so it takes neither a run nor --watch.")
+    if watch and form != "text":
+        raise UserError("--watch works only with the text format.")
+    console = text.console()
+    if file:
+        from metaorch.host import settings
+        from metaorch.planning import plan_file
+
+        found = folders.find(Path.cwd())
+        state = fold.preview(plan_file.read_for(file, settings.load(found, {}), found))
+    else:
+        _, journal = open_journal()
+        state = journal.load(journal.find(run))
+    if watch:
+        from metaorch.ui import live
+
+        live.watch(console, lambda: journal.load(state.run, state))
+    elif form == "json":
+        print_json(formats.run_document(state))
+    elif form == "text":
+        console.print(graph(state, console.width))
+    else:
+        print((formats.mermaid if form == "mermaid" else formats.dot)(state).rstrip("\n"))
+
+
+def find_task(journal: Journal, name: str, run: str | None) -> State:
+    """The named run, or else the latest that has this task."""
+    latest = journal.load(journal.find(run))
+    for each in [latest.run] if run else reversed(journal.runs()):
+        if name in (state := latest if each == latest.run else journal.load(each)).tasks:
+            return state
+    raise UserError(
+        f"There is no task {name!r}.", f"Run {latest.run} has: {', '.join(list(latest.tasks)[:30]) or 'none'}"
+    )
+
+
+def show(name: str, run: str | None, as_json: bool) -> None:
+    from metaorch.host.git import Git
+    from metaorch.ui.task_view import task_document, task_view
+
+    found, journal = open_journal()
+    state = find_task(journal, name, run)
+    task = state.tasks[name]
+    transcripts = {
+        attempt: [
+            message
+            for entry in journal.entries(state.run, key=ev.transcript_key(name, attempt))
+            if isinstance(entry.event, ev.MessagesAdded) and not entry.event.replace
+            for message in entry.event.messages
+        ]
+        for attempt in range(1, task.attempts + 1)
+    }
+    git = Git(found.root)
+    commit = task.commit or (task.work.commit if task.work and task.work.commit != task.work.base else None)
+    diff = git.diff(f"{commit}^", commit) if commit and git.resolve(commit) else ""
+    document = task_document(state, name, journal.entries(state.run), transcripts, diff)
+    if as_json:
+        print_json(document)
+    else:
+        task_view(text.console(), document)

@@ -1,0 +1,156 @@
+"""build, plan and resume."""
+
+import asyncio
+import math
+import os
+import signal
+import sys
+from pathlib import Path
+from typing import Any
+
+from metaorch.agents.context import Context
+from metaorch.cli import approval, exits, looking
+from metaorch.core import events as ev
+from metaorch.core.config import Config
+from metaorch.core.errors import UserError
+from metaorch.core.plan import Plan
+from metaorch.engine import repository, run, session
+from metaorch.host import documents, folders, settings
+from metaorch.host.folders import Folders
+from metaorch.host.journal import Journal
+from metaorch.host.runlog import RunLog, writing
+from metaorch.llm import discovery, provider
+from metaorch.planning import plan_file, planner
+from metaorch.ui import text
+
+Flags = dict[str, Any]
+
+
+def build(request: str | None, file: Path | None, flags: Flags, *, yes: bool, as_json: bool) -> int:
+    if request is None and file is None:
+        raise UserError(
+            "Nothing to build.", 'Give a request, as in: metaorch build "add a --verbose flag"; or --plan FILE.'
+        )
+    wanted = "" if request is None else _request(request)
+    found = folders.find(Path.cwd())
+    config = settings.load(found, flags)
+    given = plan_file.read_for(file, config, found) if file else None
+    config = with_model(config)
+    found = _repository(found, yes)
+    return start(found, config, wanted or (given.request if given else ""), given, flags, yes=yes, as_json=as_json)
+
+
+def start(
+    found: Folders, config: Config, request: str, given: Plan | None, flags: Flags, *, yes: bool, as_json: bool
+) -> int:
+    provider.preload()
+    with writing(Journal(found.state), session.new_run_id()) as log:
+        ctx = session.assemble(log, found, config)
+        repository.try_committing(ctx.git)
+        session.start(ctx, request, given, flags)
+        return _watch(ctx, yes, as_json)
+
+
+def resume(
+    name: str | None, limits: ev.RunResumed, flags: Flags, *, retry_failed: bool, yes: bool, as_json: bool
+) -> int:
+    if not math.isfinite(limits.budget_usd or 0):
+        raise UserError("--budget must be a finite number.")
+    found, journal = looking.open_journal()
+    with writing(journal, journal.find(name)) as log:
+        state = log.state
+        if state.status == "succeeded" or (state.status == "failed" and state.plan and not retry_failed):
+            looking.report(state, found, as_json)
+            return exits.code_for(state)
+        found = session.home(state, found)
+        config = session.stored_config(state, found, flags)
+        provider.preload()
+        ctx = session.assemble(log, found, config)
+        retries = [ev.TaskRetried(task.id, state.attempts) for task in state.in_phase("failed") if retry_failed]
+        log.read_mail(discard=ev.PauseRequested)
+        log.record(limits, *retries)
+        return _watch(ctx, yes, as_json)
+
+
+def plan(request: str, output: Path | None, flags: Flags, *, yes: bool, as_json: bool) -> int:
+    wanted = _request(request)
+    if output and (output.is_dir() or not os.access(output.parent, os.W_OK)):
+        raise UserError(f"Cannot write {output}.", "Name a file in a folder that exists.")
+    found = folders.find(Path.cwd())
+    config = with_model(settings.load(found, flags))
+    found = _repository(found, yes)
+    provider.preload()
+    ctx = session.assemble(RunLog(Journal(None), session.new_run_id()), found, config, runs_commands=False)
+    session.start(ctx, wanted, None, flags)
+    console = text.console(stderr=as_json)
+
+    async def draw() -> Plan:
+        with console.status("planning"):
+            drafted = await planner.draft(ctx)
+        await approval.show(ctx, console, drafted)
+        return drafted
+
+    drafted = asyncio.run(draw())
+    if output:
+        plan_file.write(output, drafted)
+        console.print(f"Saved. Run it with: metaorch build --plan {text.clean(str(output))}")
+    if as_json:
+        print(plan_file.dumps(drafted), end="")
+    return exits.DONE
+
+
+def with_model(config: Config) -> Config:
+    if config.models:
+        return config
+    found = discovery.discover()
+    print(f"Using {found.model.name} ({text.clean(found.source)}).", file=sys.stderr)
+    return config.model_copy(update={"models": {"default": found.model}})
+
+
+def _request(argument: str) -> str:
+    data = sys.stdin.buffer.read(documents.MAX_BYTES + 1) if argument == "-" else os.fsencode(argument)
+    if request := documents.decode(data, "The request").strip():
+        return request
+    raise UserError("The request is empty.", "Say what to build.")
+
+
+def _repository(found: Folders | None, yes: bool) -> Folders:
+    if found and repository.has_commit(found):
+        return found
+    step = "Make a first commit of the files here" if found else "Create a git repository here, and commit its files"
+    if not yes and approval.interactive():
+        print(f"{step}? [y/N] ", end="", file=sys.stderr, flush=True)
+        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+            raise UserError("A run needs a git repository with a commit.", "Make one, or agree with --yes.")
+    created = repository.create(Path.cwd())
+    print(f"Made the first commit in {text.clean(str(created.root))}.", file=sys.stderr)
+    return created
+
+
+def _watch(ctx: Context, yes: bool, as_json: bool) -> int:
+    """Run with the live view, then print the summary."""
+    if not asyncio.run(_execute(ctx, yes, as_json)):
+        ctx.state.status = "interrupted"
+    looking.report(ctx.state, ctx.folders, as_json)
+    return exits.code_for(ctx.state)
+
+
+async def _execute(ctx: Context, yes: bool, as_json: bool) -> bool:
+    """False if a signal ended it."""
+    view = approval.Screen(ctx, text.console(stderr=as_json), ask=not yes and approval.interactive())
+    work = asyncio.create_task(run.execute(ctx, view.approve))
+
+    def interrupt() -> None:
+        if work.cancelling():  # a second Ctrl-C does not wait; the journal is always consistent
+            os._exit(exits.INTERRUPTED)
+        work.cancel()
+
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup keeps its meaning
+            asyncio.get_running_loop().add_signal_handler(number, interrupt)
+    with view:
+        while not (await asyncio.wait([work], timeout=0.125))[0]:
+            view.refresh()
+    if not work.cancelled():
+        work.result()
+    return not work.cancelled()

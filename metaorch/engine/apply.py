@@ -1,0 +1,90 @@
+"""Bringing a run's work to the user's branch, and taking it back."""
+
+import asyncio
+
+from metaorch.agents.context import Context
+from metaorch.core import events as ev
+from metaorch.core.errors import UserError
+from metaorch.engine import checkout, verdicts
+from metaorch.gates import static
+from metaorch.host.git import Git
+from metaorch.host.runlog import RunLog
+
+
+async def at_end(ctx: Context) -> None:
+    if ctx.state.flags.get("no_apply") or ctx.state.applied:
+        return
+    if cancelled := [task.id for task in ctx.state.in_phase("cancelled")]:
+        ctx.log.record(ev.ApplyDeferred(f"the work is incomplete: {', '.join(cancelled)} was cancelled"))
+    else:
+        await apply(ctx)
+
+
+async def apply(ctx: Context, *, here: bool = False) -> None:
+    """Ends in RunApplied or ApplyDeferred."""
+    state, git = ctx.state, ctx.git
+    if (begun := state.applying) and git.is_ancestor(begun.after, "HEAD"):
+        ctx.log.record(ev.RunApplied(begun.before, begun.after))
+        return
+    target = git.ask("symbolic-ref", "--quiet", "HEAD") if here else state.target
+    head = git("rev-parse", "HEAD")
+    obstacle = checkout.obstacle(git, target)
+    if not obstacle and not state.undone and git.is_ancestor(state.tip, head):  # the user merged it themselves
+        ctx.log.record(ev.RunApplied(state.base, state.tip))
+        return
+    new = state.tip
+    if not obstacle and (state.undone or not (git.is_ancestor(head, new) and git.is_ancestor(state.base, head))):
+        new, obstacle = await _replay(ctx, head)
+    # Checking the replay took time, in which the user may have switched branches.
+    if not (obstacle := obstacle or checkout.obstacle(git, target)):
+        ctx.log.record(ev.ApplyStarted(head, new))
+        obstacle = checkout.fast_forward(git, head, new)
+    ctx.log.record(ev.ApplyDeferred(obstacle) if obstacle else ev.RunApplied(head, new))
+
+
+async def _replay(ctx: Context, head: str) -> tuple[str, str | None]:
+    """The run's commits made again on the user's moved branch and gated there, or why they cannot be."""
+    git, new = ctx.git, head
+    for commit in git("rev-list", "--reverse", f"{ctx.state.base}..{ctx.state.tip}").split():
+        merge = await asyncio.to_thread(git.merge, f"{commit}^", new, commit)
+        if merge.conflicts:
+            files = ", ".join(merge.conflicts[:5])
+            return (
+                head,
+                f"your branch has moved, and conflicts with the work in {files}; merge {ctx.state.branch} by hand",
+            )
+        if merge.tree != git.tree(new):
+            new = git.commit(merge.tree, new, git("cat-file", "commit", commit).partition("\n\n")[2] + "\n")
+    findings = await asyncio.to_thread(static.check, git, ctx.index, head, new)
+    if not findings:
+        verdict, findings = await verdicts.compare(ctx, head, new)
+        findings = findings or ([verdict.unrunnable] if verdict.unrunnable else [])
+    return new, f"your branch has moved, and the work fails on top of it ({findings[0]})" if findings else None
+
+
+def undo(log: RunLog, git: Git) -> str:
+    """Add one commit that reverts the run, and return it. History is never rewritten."""
+    state = log.state
+    if state.undone:
+        raise UserError(f"Run {state.run} is already undone.", f"To bring it back: metaorch apply {state.run}")
+    if not state.applied:
+        raise UserError(f"Run {state.run} was not applied, so there is nothing to undo.", "See: metaorch runs")
+    before, after, head = state.applied.before, state.applied.after, git("rev-parse", "HEAD")
+    if not git.is_ancestor(after, head):
+        raise UserError(f"This branch does not have the commits of run {state.run}.", "Switch to the branch that has.")
+    merge = git.merge(after, head, before)
+    if merge.conflicts:
+        raise UserError(
+            f"Later commits changed the same lines in {', '.join(merge.conflicts[:5])}; nothing was undone.",
+            f"Revert by hand: git revert {before[:12]}..{after[:12]}",
+            exit_code=1,
+        )
+    if merge.tree != git.tree(head):
+        message = f"Revert metaorch run {state.run}\n\nThis reverts {before[:12]}..{after[:12]}.\n\nMetaorch-Undo: {state.run}\n"
+        new = git.commit(merge.tree, head, message)
+        here = git.ask("symbolic-ref", "--quiet", "HEAD")
+        if obstacle := checkout.obstacle(git, here) or checkout.fast_forward(git, head, new):
+            raise UserError(f"Nothing was undone: {obstacle}", "Then run `metaorch undo` again.", exit_code=1)
+        head = new
+    log.record(ev.RunUndone(head))
+    return head

@@ -1,0 +1,58 @@
+"""One stretch of a worker's work on a task."""
+
+import asyncio
+
+from metaorch.agents import workers
+from metaorch.agents.context import Context
+from metaorch.agents.job import Finished, Job, Parked, Stopped, keep
+from metaorch.core import events as ev
+from metaorch.core.findings import Finding
+from metaorch.core.state import TaskState, Work
+from metaorch.gates import scope
+
+
+async def run(ctx: Context, task: TaskState) -> None:
+    claimed = ctx.state.claims(besides=task.id)
+    work, _ = await carry(ctx, task)
+    async with ctx.pool.lease(work.commit) as worktree:
+        job = Job(ctx, task, worktree, work)
+        outcome = await workers.work(job)
+        await job.snapshot()
+        # A claim made after this worker began is no fault of its own: the merge sorts that out.
+        claims = dict(claimed.items() & ctx.state.claims(besides=task.id).items())
+        changes = await asyncio.to_thread(ctx.git.changes, job.work.base, job.work.commit)
+        trespass = scope.check(changes, ctx.config.run, claims)
+        match outcome:
+            case Stopped():
+                await job.save(ev.AttemptFailed(task.id, (Finding("worker", outcome.reason), *trespass)))
+            case Finished() if trespass:
+                await job.save(ev.AttemptFailed(task.id, tuple(trespass)))
+            case Finished():
+                await job.save(ev.WorkSubmitted(task.id, outcome.summary))
+            case Parked():
+                await job.save(*outcome.events, ev.TaskParked(task.id))
+
+
+async def carry(ctx: Context, task: TaskState) -> tuple[Work, bool]:
+    """Where the task goes on from, and whether it has conflicts. Stale work is first merged onto the tip."""
+    tip = ctx.state.tip
+    if task.work and not task.stale:
+        return task.work, False
+    work, conflicts = await asyncio.to_thread(_merged, ctx, task, task.work, tip) if task.work else (Work(tip, tip), "")
+    notes = [ev.NoteLeft(task.id, "conflict", conflicts)] if conflicts else []
+    ctx.log.record(ev.WorkSaved(task.id, work.base, work.commit), *notes)
+    return work, bool(conflicts)
+
+
+def _merged(ctx: Context, task: TaskState, work: Work, tip: str) -> tuple[Work, str]:
+    own = work.commit
+    # The worker's tools cannot touch these files, so it could not put them back itself.
+    if refused := [each.path for each in (task.failures or [()])[-1] if each.gate == "scope" and each.path]:
+        own = ctx.git.graft(own, work.base, refused)
+    merge = ctx.git.merge(work.base, tip, own)
+    lines = []
+    for path in merge.conflicts:
+        commits = ctx.git("rev-list", f"{work.base}..{tip}", "--", path).split()
+        others = [other for other in list(ctx.state.tasks.values()) if other.commit in commits]
+        lines += [f"- {path}", *(f"  {other.id}: {other.task.description} {other.summary}"[:1500] for other in others)]
+    return keep(ctx, task, tip, merge.tree), "\n".join(lines)

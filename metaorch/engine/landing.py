@@ -1,0 +1,84 @@
+"""The only code that moves a run's branch, and only to a commit whose tree has passed."""
+
+import asyncio
+
+from metaorch.agents.context import Context
+from metaorch.core import events as ev
+from metaorch.core.errors import Pause
+from metaorch.core.state import TaskState
+from metaorch.engine import messages, verdicts
+from metaorch.gates import static
+
+
+async def run(ctx: Context, names: tuple[str, ...]) -> None:
+    state, tip = ctx.state, ctx.state.tip
+    trees, set_aside = await asyncio.to_thread(_stack, ctx, tip, [state.tasks[name] for name in names])
+    ctx.log.record(*set_aside)
+    if not trees:
+        return
+    head, commits = await asyncio.to_thread(_commit, ctx, tip, trees)
+    ctx.log.record(*(ev.StepTaken(name, "running the checks") for name in trees))
+    verdict, findings = await verdicts.compare(ctx, tip, head)
+    if any(state.tasks[name].phase != "landing" for name in trees):  # one was cancelled meanwhile
+        ctx.log.record(*(ev.TaskRequeued(name) for name in trees))
+    elif findings and len(trees) > 1:
+        ctx.log.record(ev.BatchSplit(tuple(trees)))
+    elif findings:
+        ctx.log.record(ev.AttemptFailed(next(iter(trees)), tuple(findings)))
+    else:
+        ctx.log.record(ev.MoveStarted(tip, head, commits, verdict.verification, verdict.summary))
+        await finish_move(ctx)
+
+
+async def finish_move(ctx: Context) -> None:
+    """Carry out the recorded intent, if there is one. Safe to repeat, so recovery is the same code."""
+    state = ctx.state
+    move = state.moving
+    await asyncio.to_thread(_point, ctx, move.old if move else state.tip, move.new if move else state.tip)
+    if move:
+        landed = [ev.TaskLanded(name, commit) for name, commit in move.commits.items()]
+        ctx.log.record(ev.TipMoved(move.new, move.verification, move.summary), *landed)
+
+
+def _point(ctx: Context, old: str, new: str) -> None:
+    branch = ctx.state.branch
+    current = ctx.git.resolve(ref := f"refs/heads/{branch}")
+    if current == new:
+        return
+    if current not in (None, old):
+        raise Pause(
+            "machine", f"{branch} was moved by someone else; put it back with: git branch -f {branch} {old[:12]}"
+        )
+    if ctx.git.checked_out(ref):
+        raise Pause("machine", f"{branch} is checked out, so it cannot move; switch to another branch")
+    ctx.git.move(ref, new, current or "")
+
+
+def _stack(ctx: Context, tip: str, tasks: list[TaskState]) -> tuple[dict[str, str | None], list[ev.Event]]:
+    """Merge the tasks one upon another: the tree after each (None if it adds nothing), and what becomes of the rest."""
+    trees: dict[str, str | None] = {}
+    set_aside: list[ev.Event] = []
+    head = start = ctx.git.tree(tip)
+    for task in tasks:
+        assert task.work
+        unmoved = task.work.base == tip and head == start
+        merge = ctx.git.merge(task.work.base, tip if unmoved else head, task.work.commit)
+        findings = [] if unmoved or merge.conflicts else static.check(ctx.git, ctx.index, head, merge.tree)
+        if not merge.conflicts and not findings:
+            trees[task.id], head = None if merge.tree == head else merge.tree, merge.tree
+        elif head != start:
+            set_aside.append(ev.TaskRequeued(task.id))
+        elif merge.conflicts:
+            set_aside.append(ev.TaskConflicted(task.id, merge.conflicts))
+        else:
+            set_aside.append(ev.AttemptFailed(task.id, tuple(findings)))
+    return trees, set_aside
+
+
+def _commit(ctx: Context, head: str, trees: dict[str, str | None]) -> tuple[str, dict[str, str | None]]:
+    commits: dict[str, str | None] = dict.fromkeys(trees)
+    batch = [name for name, tree in trees.items() if tree]
+    for name, tree in trees.items():
+        if tree:
+            head = commits[name] = ctx.git.commit(tree, head, messages.for_task(ctx, ctx.state.tasks[name], batch))
+    return head, commits

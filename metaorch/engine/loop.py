@@ -1,0 +1,63 @@
+"""The writer loop: ask the scheduler, record the intent, start the job, and wait for anything to change."""
+
+import asyncio
+
+from metaorch.agents.context import Context
+from metaorch.core import events as ev
+from metaorch.core import scheduler
+from metaorch.core.errors import Pause
+from metaorch.core.scheduler import Command, LandBatch, Repair, RunGates, StartAttempt
+from metaorch.engine import attempt, gating, landing, repair
+from metaorch.host.git import GitError
+from metaorch.host.runlog import origin
+
+_MAIL_EVERY_S = 0.2
+
+
+async def drive(ctx: Context) -> None:
+    """Return when nothing runs and nothing can start."""
+    jobs: dict[asyncio.Task[None], Command] = {}
+    try:
+        while True:
+            ctx.log.read_mail()
+            for command in scheduler.decide(ctx.state):
+                cause = ctx.log.record(scheduler.intent(ctx.state, command))
+                jobs[asyncio.create_task(_job(ctx, command, cause))] = command
+            if not jobs:
+                return
+            for job, command in jobs.items():
+                unwanted = not isinstance(command, LandBatch) and ctx.state.tasks[command.task].phase == "cancelled"
+                if unwanted and not job.cancelling():
+                    job.cancel()
+            await asyncio.wait([*jobs, ctx.log.changed()], timeout=_MAIL_EVERY_S, return_when=asyncio.FIRST_COMPLETED)
+            for job in [job for job in jobs if job.done()]:
+                del jobs[job]
+                if not job.cancelled():
+                    job.result()
+    finally:
+        for job in jobs:
+            job.cancel()
+        await asyncio.gather(*jobs, return_exceptions=True)
+
+
+async def _job(ctx: Context, command: Command, cause: int) -> None:
+    names = command.tasks if isinstance(command, LandBatch) else (command.task,)
+    origin.set(("landing" if isinstance(command, LandBatch) else f"task:{command.task}", cause))
+    try:
+        match command:
+            case StartAttempt():
+                await attempt.run(ctx, ctx.state.tasks[command.task])
+            case RunGates():
+                await gating.run(ctx, ctx.state.tasks[command.task])
+            case Repair():
+                await repair.run(ctx, ctx.state.tasks[command.task])
+            case LandBatch():
+                await landing.run(ctx, command.tasks)
+    except (Pause, GitError, OSError) as error:
+        ctx.log.record(pause_for(error), *(ev.TaskSuspended(name) for name in names))
+
+
+def pause_for(error: Exception) -> ev.PauseRequested:
+    if isinstance(error, Pause):
+        return ev.PauseRequested(error.kind, error.reason)
+    return ev.PauseRequested("machine", " ".join(str(error).split()))

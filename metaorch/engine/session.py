@@ -1,0 +1,81 @@
+"""Putting a run together: its repository, settings and services."""
+
+import secrets
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from metaorch.agents import roles
+from metaorch.agents.context import Context
+from metaorch.code.index import Index
+from metaorch.core import events as ev
+from metaorch.core.config import Config, SandboxConfig
+from metaorch.core.errors import UserError
+from metaorch.core.plan import Plan
+from metaorch.core.state import State
+from metaorch.host import folders as places
+from metaorch.host import sandbox, settings
+from metaorch.host.checks import Checker
+from metaorch.host.folders import Folders
+from metaorch.host.git import Git
+from metaorch.host.runlog import RunLog
+from metaorch.host.worktrees import Pool
+from metaorch.llm.gateway import Gateway
+
+
+def new_run_id() -> str:
+    return f"{time.strftime('%m%d-%H%M')}-{secrets.token_hex(2)}"
+
+
+def assemble(log: RunLog, folders: Folders, config: Config, *, runs_commands: bool = True) -> Context:
+    git, pool = Git(folders.root), Pool(folders)
+    try:
+        box = sandbox.choose(config.sandbox, folders)
+    except UserError:
+        if runs_commands:
+            raise
+        box = sandbox.choose(SandboxConfig(level="none"), folders)
+    return Context(
+        log=log,
+        config=config,
+        folders=folders,
+        git=git,
+        pool=pool,
+        sandbox=box,
+        checker=Checker(git, pool, box, config.checks),
+        index=Index(git, folders.cache / "index", config.run.hides),
+        gateway=Gateway(log, config),
+        roles=roles.load(config, folders.root),
+    )
+
+
+def start(ctx: Context, request: str, plan: Plan | None, flags: Mapping[str, Any]) -> None:
+    run = ctx.config.run
+    started = ev.RunStarted(
+        request=request,
+        base=ctx.git("rev-parse", "HEAD"),
+        target=ctx.git.ask("symbolic-ref", "--quiet", "HEAD"),
+        root=str(ctx.folders.root),
+        jobs=run.jobs,
+        attempts=run.attempts,
+        budget_usd=run.budget_usd,
+        budget_tokens=run.budget_tokens,
+        config=ctx.config.model_dump(mode="json"),
+        flags=dict(flags),
+    )
+    ctx.log.record(started, *([ev.PlanDrafted(plan, given=True)] if plan else []))
+
+
+def stored_config(state: State, folders: Folders, flags: Mapping[str, Any]) -> Config:
+    """The settings that the run began with. Only the models are read again, since a pause may call for another."""
+    config = Config.model_validate(state.config)
+    now = settings.load(folders, state.flags | {name: value for name, value in flags.items() if value})
+    box = now.sandbox if flags.get("no_sandbox") else config.sandbox
+    return config.model_copy(update={"models": now.models or config.models, "sandbox": box})
+
+
+def home(state: State, here: Folders) -> Folders:
+    """The checkout in which the run began, if it is still one of this repository's."""
+    began = places.find(Path(state.root)) if Path(state.root).is_dir() else None
+    return began if began and began.common == here.common else here

@@ -1,0 +1,13 @@
+"""The gates that need no model and run no project code. They judge a candidate, and again its merge."""
+
+from metaorch.code.index import Index
+from metaorch.core.findings import Finding
+from metaorch.gates import markers, syntax
+from metaorch.host.git import Git
+
+NAMES = ("markers", "syntax")
+
+
+def check(git: Git, index: Index, before: str, after: str) -> list[Finding]:
+    changes = git.changes(before, after)
+    return markers.check(git, changes) or syntax.check(git, changes)

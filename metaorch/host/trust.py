@@ -1,0 +1,55 @@
+"""A repository's config comes from whoever wrote the repository, so its risky settings wait for the user's word."""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any
+
+from metaorch.core.errors import UserError
+from metaorch.host.folders import Folders, user_config
+
+# Settings that redirect a key, start a program outside the sandbox, or widen the sandbox.
+_RISKY = ("models.*.api_base", "models.*.api_key_env", "sandbox.*")
+
+
+def risky(layer: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in _flat(layer) if value and any(fnmatchcase(key, rule) for rule in _RISKY)}
+
+
+def require(folders: Folders, layer: dict[str, Any]) -> None:
+    settings = risky(layer)
+    record = _record(folders)
+    if settings and not (record.exists() and record.read_text() == _digest(settings)):
+        raise UserError(
+            f"This repository's .metaorch.toml sets {', '.join(settings)}, which needs your approval.",
+            "Read the file, then run: metaorch trust",
+        )
+
+
+def grant(folders: Folders, layer: dict[str, Any]) -> None:
+    record = _record(folders)
+    record.parent.mkdir(parents=True, exist_ok=True)
+    record.write_text(_digest(risky(layer)))
+
+
+def revoke(folders: Folders) -> None:
+    _record(folders).unlink(missing_ok=True)
+
+
+def _record(folders: Folders) -> Path:
+    return user_config() / "trusted" / hashlib.sha256(os.fsencode(folders.common)).hexdigest()
+
+
+def _digest(settings: dict[str, Any]) -> str:
+    return hashlib.sha256(json.dumps(settings, sort_keys=True, default=str).encode()).hexdigest()
+
+
+def _flat(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in table.items():
+        if isinstance(value, dict):
+            yield from _flat(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value

@@ -1,0 +1,175 @@
+"""The one way to a model: recorded replies first, then the budget, then the provider, with retries."""
+
+import asyncio
+import json
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from metaorch.core import events as ev
+from metaorch.core.config import Config
+from metaorch.core.errors import Pause
+from metaorch.core.text import tokens
+from metaorch.host.runlog import RunLog
+from metaorch.llm import provider
+from metaorch.llm.provider import Answer, Failure, Model
+
+_BACKOFF_S = (0.5, 1, 2, 4, 8)
+_LONGEST_WAIT_S = 300
+# What a provider's refusal says when it is about a parameter that we can do without.
+_OPTIONAL = {"temperature": ("temperature",), "response_format": ("response_format", "json_schema")}
+
+
+@dataclass(frozen=True)
+class Request:
+    key: str  # names this call within the run; a reply recorded under it is never bought again
+    purpose: str
+    tier: str
+    messages: Sequence[ev.Message]
+    task: str | None = None
+    attempt: int | None = None
+    temperature: float | None = None
+    tools: Sequence[dict[str, Any]] = ()
+    schema: dict[str, Any] | None = None
+
+
+class TooLong(Exception):
+    """The request does not fit the model's context."""
+
+
+class ToolsRefused(Exception):
+    """The model takes no tools; `Gateway.takes_tools` says so from now on."""
+
+
+class Gateway:
+    def __init__(self, log: RunLog, config: Config) -> None:
+        self._log = log
+        self._config = config
+        self._refused: defaultdict[str, set[str]] = defaultdict(set)  # parameters, by model
+        self._quiet_until: defaultdict[tuple[str, str | None], float] = defaultdict(float)  # by provider
+        self._counted: dict[int, int] = {}  # the provider's token count for each prompt sent, by its hash
+
+    async def model(self, tier: str) -> Model:
+        if config := self._config.model(tier):
+            return await provider.describe(config)
+        raise Pause("credentials", "no model is configured")
+
+    def takes_tools(self, model: Model) -> bool:
+        return model.config.tool_calls and "tools" not in self._refused[model.config.name]
+
+    async def call(self, request: Request) -> ev.ReplyReceived:
+        if recorded := self._log.records(f"reply/{request.key}", ev.ReplyReceived):
+            return recorded[0]
+        model = await self.model(request.tier)
+        route = (model.provider, model.config.api_base)
+        waits = iter(_BACKOFF_S)
+        while True:
+            await self._hold(route)
+            result = await self._buy(model, request)
+            if not isinstance(result, Failure):
+                return result
+            if result.kind != "busy":
+                self._give_way(model, request, result)
+            elif (wait := next(waits, None)) and (result.retry_after or 0) <= _LONGEST_WAIT_S:
+                # One worker's 429 holds back all who use that provider.
+                until = time.monotonic() + (result.retry_after or wait)
+                self._quiet_until[route] = max(self._quiet_until[route], until)
+            else:
+                raise Pause("outage", f"{model.config.name} is not answering: {result.message}")
+
+    async def _hold(self, route: tuple[str, str | None]) -> None:
+        while (left := self._quiet_until[route] - time.monotonic()) > 0:
+            self._mind_pause()
+            await asyncio.sleep(min(left, 0.2))
+
+    def _mind_pause(self) -> None:
+        if (pause := self._log.state.pause) and pause.kind != "budget":
+            raise Pause(pause.kind, pause.reason)
+
+    def _give_way(self, model: Model, request: Request, failure: Failure) -> None:
+        """Return if the request can be sent again without a parameter that was refused; otherwise raise."""
+        if failure.kind == "overflow":
+            raise TooLong(failure.message)
+        refused = self._refused[model.config.name]
+        if failure.kind == "refused":
+            if request.tools and "support" in failure.message and "tool" in failure.message:
+                refused.add("tools")
+                raise ToolsRefused
+            if failure.parameter:
+                refused.add(failure.parameter)
+                return
+        raise Pause("credentials", f"{model.config.name} refused the request: {failure.message}")
+
+    async def _buy(self, model: Model, request: Request) -> ev.ReplyReceived | Failure:
+        options = self._options(model, request)
+        await self._reserve(model, request)
+        started = time.monotonic()
+        result = await provider.send(model, list(request.messages), self._headers(request), **options)
+        if isinstance(result, Failure):
+            self._log.record(ev.CallEnded(request.key))
+            named = (name for name in options if any(word in result.message for word in _OPTIONAL.get(name, ())))
+            return Failure(result.kind, result.message, result.retry_after, next(named, None))
+        reply = ev.ReplyReceived(f"reply/{request.key}", result.text, result.calls, result.cut_off, result.reasoning)
+        self._log.record(self._bill(model, request, result, time.monotonic() - started), reply)
+        return reply
+
+    async def _reserve(self, model: Model, request: Request) -> None:
+        """Hold the most that this call can cost. If others' reservations are in the way, wait for them."""
+        most = min(self._most_tokens(request), model.context_tokens)
+        usd, size = model.cost(most, model.max_output_tokens) or 0.0, most + model.max_output_tokens
+        budget = self._log.state.budget
+        self._mind_pause()
+        while reason := budget.shortfall(usd, size):
+            if not budget.reserved:
+                raise Pause("budget", reason)
+            await self._log.changed()
+            self._mind_pause()
+        self._log.record(ev.CallStarted(request.key, usd, size))
+
+    def _most_tokens(self, request: Request) -> int:
+        """A bound, not a guess: a token is at least a byte, and the provider has counted what was sent before."""
+        messages = request.messages
+        last = max((i for i, message in enumerate(messages) if message["role"] == "assistant"), default=0)
+        if known := self._counted.get(hash(_wire(messages[:last]))):
+            return known + len(_wire(messages[last:]))
+        return len(_wire([messages, request.tools, request.schema]))
+
+    def _bill(self, model: Model, request: Request, answer: Answer, seconds: float) -> ev.CallAnswered:
+        sent, got, cost = answer.input_tokens, answer.output_tokens, answer.cost_usd
+        if sent or got:
+            self._counted[hash(_wire(request.messages))] = sent
+        else:  # a server that reports no usage must still meet the cap
+            sent = tokens(_wire([request.messages, request.tools]).decode())
+            got = tokens(answer.text + "".join(call.arguments for call in answer.calls))
+            cost = model.cost(sent, got)
+        name = model.config.name
+        return ev.CallAnswered(
+            request.key, request.purpose, request.task, name, sent, got, cost, seconds, answer.cached_tokens
+        )
+
+    def _options(self, model: Model, request: Request) -> dict[str, Any]:
+        options: dict[str, Any] = {}
+        if request.temperature is not None:
+            options["temperature"] = request.temperature
+        if request.tools:
+            options["tools"] = list(request.tools)
+        if request.schema:
+            shape = {"name": request.purpose, "schema": request.schema, "strict": True}
+            options["response_format"] = {"type": "json_schema", "json_schema": shape}
+        refused = self._refused[model.config.name]
+        return {name: value for name, value in options.items() if name not in _OPTIONAL or name not in refused}
+
+    def _headers(self, request: Request) -> dict[str, str]:
+        tags = {
+            "Run": self._log.state.run,
+            "Purpose": request.purpose,
+            "Task": request.task,
+            "Attempt": request.attempt,
+        }
+        return {f"X-Metaorch-{name}": str(value) for name, value in tags.items() if value is not None}
+
+
+def _wire(value: object) -> bytes:
+    return json.dumps(value, ensure_ascii=False).encode(errors="replace")

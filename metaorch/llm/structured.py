@@ -1,0 +1,54 @@
+"""Asking for JSON, and sending a bad reply back with what is wrong with it."""
+
+import json
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any, TypeVar
+
+from metaorch.core.text import shorten
+from metaorch.host.folders import shipped
+from metaorch.llm.gateway import Gateway, Request, TooLong
+from metaorch.llm.prompts import render, say
+
+T = TypeVar("T")
+TRIES = 3
+_FENCED = re.compile(r"^```(?:json)?[ \t]*\r?\n(.*?)^```", re.DOTALL | re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Invalid:
+    problems: tuple[str, ...]
+
+
+@cache
+def schema(name: str) -> dict[str, Any]:
+    return dict(json.loads((shipped("prompts") / "schemas" / f"{name}.json").read_text(encoding="utf-8")))
+
+
+async def ask(gateway: Gateway, request: Request, accept: Callable[[Any], T | Invalid]) -> T | Invalid:
+    model = await gateway.model(request.tier)
+    messages = list(request.messages)
+    for number in range(TRIES):
+        try:
+            reply = await gateway.call(replace(request, key=f"{request.key}/{number}", messages=messages))
+        except TooLong as error:
+            return Invalid((f"the request does not fit the model's context; set its context_tokens ({error})",))
+        data = Invalid((say("json_cut_off"),)) if reply.cut_off else _parse(reply.text)
+        result = data if isinstance(data, Invalid) else accept(data)
+        if not isinstance(result, Invalid):
+            break
+        echo = {"role": "assistant", "content": shorten(reply.text, model.prompt_tokens // 4) or "{}"}
+        correction = {"role": "user", "content": render("invalid", problems=result.problems[:20])}
+        # A small model that sees its own mistake repeats it.
+        messages = [*request.messages, correction] if model.small else [*request.messages, echo, correction]
+    return result
+
+
+def _parse(text: str) -> Any:
+    blocks = _FENCED.findall(text)
+    try:
+        return json.loads(blocks[0] if len(blocks) == 1 else text)
+    except (ValueError, RecursionError) as error:
+        return Invalid((say("json_invalid", error=error),))

@@ -1,0 +1,60 @@
+"""Plans as .json or .toml files."""
+
+import json
+from collections.abc import Collection
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from metaorch.agents import roles as all_roles
+from metaorch.core.config import Config, RunConfig
+from metaorch.core.errors import UserError
+from metaorch.core.plan import Plan
+from metaorch.host import documents
+from metaorch.host.folders import Folders
+from metaorch.planning import validate
+
+
+def read_for(path: Path, config: Config, folders: Folders | None) -> Plan:
+    return read(path, all_roles.load(config, folders.root if folders else Path.cwd()), config.run)
+
+
+def read(path: Path, roles: Collection[str], run: RunConfig) -> Plan:
+    result = parse(documents.read_data(path, as_json=not _is_toml(path)), roles, run)
+    if isinstance(result, list):
+        more = f"; and {len(result) - 10} more" if len(result) > 10 else ""
+        raise UserError(f"{path} is not a valid plan: {'; '.join(result[:10])}{more}.", "Correct the file.")
+    return result
+
+
+def parse(data: Any, roles: Collection[str], run: RunConfig, existing: Collection[str] = ()) -> Plan | list[str]:
+    plan = documents.convert(Plan, _without_nulls(data))
+    if isinstance(plan, list):
+        return plan
+    plan = validate.tidy(plan)
+    return validate.problems(plan.tasks, roles, run, existing) or plan
+
+
+def dumps(plan: Plan, *, toml: bool = False) -> str:
+    data = asdict(plan)
+    data["tasks"] = list(data.pop("tasks"))
+    if toml:
+        import tomlkit
+
+        return tomlkit.dumps(data)
+    return json.dumps(data, indent=2, ensure_ascii=False) + "\n"
+
+
+def write(path: Path, plan: Plan) -> None:
+    path.write_text(dumps(plan, toml=_is_toml(path)), encoding="utf-8")
+
+
+def _is_toml(path: Path) -> bool:
+    return path.suffix.lower() == ".toml"
+
+
+def _without_nulls(data: Any) -> Any:
+    """A null field means the same as an absent one."""
+    if isinstance(data, dict):
+        return {key: _without_nulls(value) for key, value in data.items() if value is not None}
+    return [_without_nulls(item) for item in data] if isinstance(data, list) else data

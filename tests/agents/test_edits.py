@@ -1,0 +1,54 @@
+import pytest
+
+from metaorch.agents.edits import Refusal, edit, rewrite
+from metaorch.agents.fences import parse
+
+
+@pytest.mark.parametrize(
+    ("text", "old", "new", "expected"),
+    [
+        ("a\r\nb\r\nc\r\n", "a\nb", "a\nx\nb", "a\r\nx\r\nb\r\nc\r\n"),
+        ("a\r\nb\r\n", "\nb", "\nc", "a\r\nc\r\n"),
+        ("\ufeffa\nb\r\nc\n", "c", "d", "\ufeffa\nb\r\nd\n"),
+        ("caf\udce9\nx = 1\n", "x = 1", "x = 2", "caf\udce9\nx = 2\n"),
+        ("def f():  \n    x\n    y\n", "def f():\n    x", "def f():\n    z", "def f():\n    z\n    y\n"),
+        (
+            "class A:\n    def f():\n        x\n",
+            "def f():\n    x\n",
+            "def f():\n    y\n",
+            "class A:\n    def f():\n        y\n",
+        ),
+    ],
+)
+def test_an_edit_changes_only_what_it_names(text, old, new, expected):
+    assert edit(text, old, new) == expected
+
+
+@pytest.mark.parametrize(("old", "told"), [("x = 1", "2 times"), ("total = sum(item)", "sum(items)"), ("", "empty")])
+def test_an_edit_never_guesses(old, told):
+    assert told in edit("x = 1\ntotal = sum(items)\nx = 1\n", old, "y").message
+
+
+def test_a_rewrite_keeps_the_bom_the_endings_and_untouched_bytes():
+    assert rewrite("\ufeffa\r\nb\r\n", "a\nc\n") == "\ufeffa\r\nc\r\n"
+    assert rewrite("a\r\nb\nc\ncaf\udce9\n", "a\nb\nd\ncaf\ufffd\n") == "a\r\nb\nd\ncaf\udce9\n"
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "```python\nclass Cart:\n    pass",
+        "python def encode(text):\n    return text",
+        "```python\n# tax.py\nRATE = 1\n\n# main.py\nimport tax\n```",
+        "```python\nA = 1\n```\nor\n```python\nA = 2\n```",
+        "other.py\n```python\nA = 1\n```",
+        '{"path": "tax.py", "content": "A = 1"}',
+    ],
+)
+def test_a_doubtful_plain_text_reply_is_refused(reply):
+    assert isinstance(parse(reply, "tax.py", ["tax.py", "main.py"]), Refusal)
+
+
+def test_plain_text_files_are_found_among_prose_and_inner_fences():
+    reply = "Here:\n\n**a.py**\n```python\nA = 1\n```\n\nFile: README.md\n```markdown\n# Hi\n```sh\nls\n```\n```\nEnjoy"
+    assert parse(reply, None, []) == {"a.py": "A = 1\n", "README.md": "# Hi\n```sh\nls\n```\n"}

@@ -1,0 +1,144 @@
+"""The core, driven by event scripts, with its invariants checked after every step."""
+
+import random
+
+import pytest
+
+from metaorch.core import events as ev
+from metaorch.core import fold
+from metaorch.core.findings import Finding
+from metaorch.core.plan import Plan, Task
+from metaorch.core.scheduler import LandBatch, Repair, RunGates, StartAttempt, conclude, decide, intent
+from metaorch.core.state import CLAIMING, DEAD, ENDED, State
+
+FAULT = (Finding("tests", "no"),)
+
+
+class Simulation:
+    def __init__(self, tasks, jobs):
+        self.state, self.entries, self.running = State("run"), [], []
+        self.record(ev.RunStarted("", "base", None, "", jobs, 2, 1.0, 1, {}, {}))
+        self.record(ev.BaseChecked("tested", ""), ev.PlanAccepted(Plan(tuple(tasks))))
+
+    def record(self, *events):
+        for event in events:
+            self.entries.append(ev.Entry(len(self.entries), "run", "test", 1.0, None, event))
+            fold.apply(self.state, self.entries[-1])
+
+    def dispatch(self):
+        commands = decide(self.state)
+        for command in commands:
+            if isinstance(command, StartAttempt):
+                assert not self.state.waiting_on(self.state.tasks[command.task])
+            self.record(intent(self.state, command))
+        self.running += commands
+        return commands
+
+
+def random_tasks(rng):
+    count = rng.randint(1, 25)
+    tasks = [
+        Task(
+            f"t{i}",
+            "",
+            files=tuple(rng.sample("abcdefghij", rng.randint(0, 2))),
+            depends_on=tuple(f"t{j}" for j in range(i) if rng.random() < 2 / count),
+        )
+        for i in range(count)
+    ]
+    return rng.sample(tasks, count)
+
+
+def outcome(rng, state, command, poisoned):
+    """The events with which a job might end."""
+    chance = rng.random()
+    match command:
+        case StartAttempt(task=name) if chance < 0.1:
+            other = rng.choice(list(state.tasks))
+            return ([] if state.chain(other, name) else [ev.EdgeAdded(name, other, "")]) + [ev.TaskParked(name)]
+        case StartAttempt(task=name) if chance < 0.15:
+            new = Task(f"n{len(state.tasks)}", "")
+            return [ev.TasksAdded((new,), name, ""), ev.EdgeAdded(name, new.id, ""), ev.TaskParked(name)]
+        case StartAttempt(task=name) if chance < 0.2:
+            return [ev.QuestionAsked(f"q{state.last_id}", name, "?"), ev.TaskParked(name)]
+        case StartAttempt(task=name):
+            return [ev.WorkSubmitted(name, "")]
+        case RunGates(task=name):
+            return [ev.AttemptFailed(name, FAULT) if chance < 0.15 else ev.GatesPassed(name, ())]
+        case Repair(task=name):
+            task = state.tasks[name]
+            return [ev.TaskRetried(name) if task.attempts < task.allowance else ev.TaskFailed(name, "no")]
+        case LandBatch(tasks=names) if poisoned & set(names):
+            return [ev.BatchSplit(names) if len(names) > 1 else ev.AttemptFailed(names[0], FAULT)]
+        case LandBatch(tasks=(first, *rest)):
+            return [ev.TaskConflicted(first, ()) if chance < 0.1 else ev.TaskLanded(first, "c")] + [
+                ev.TaskLanded(name, "c") for name in rest
+            ]
+
+
+def check_invariants(state):
+    assert state.count("working") <= state.jobs
+    claimed = [path for task in state.in_phase(*CLAIMING) for path in task.task.files]
+    assert len(claimed) == len(set(claimed))
+    if state.count("working") < state.jobs:  # nothing that could run is left idle
+        assert all(set(task.task.files) & set(claimed) for task in state.in_phase("ready"))
+    for task in state.tasks.values():
+        needs = [state.tasks[name].phase for name in task.depends_on]
+        assert state.by_phase[task.phase][task.id] is task
+        assert (task.phase == "blocked") == any(phase in DEAD for phase in needs)
+        assert task.phase != "landed" or set(needs) <= {"landed"}
+        assert task.attempts <= task.allowance
+
+
+@pytest.mark.parametrize("seed", range(150))
+def test_invariants_hold_on_random_graphs(seed):
+    rng = random.Random(seed)
+    run = Simulation(random_tasks(rng), rng.randint(1, 5))
+    state = run.state
+    poisoned = {name for name in state.tasks if rng.random() < 0.08}
+    for _ in range(5000):
+        run.dispatch()
+        check_invariants(state)
+        assert sum(isinstance(command, LandBatch) for command in run.running) <= 1
+        if state.questions and (not run.running or rng.random() < 0.1):
+            run.record(ev.QuestionAnswered(next(iter(state.questions)), "yes"))
+        elif not run.running:
+            break
+        elif rng.random() < 0.03:  # the process dies
+            run.running.clear()
+            run.record(ev.RunResumed())
+        else:
+            run.record(*outcome(rng, state, run.running.pop(rng.randrange(len(run.running))), poisoned))
+    assert state.count(*ENDED) == len(state.tasks)
+    assert conclude(state).succeeded == (state.count("landed") == len(state.tasks))
+    landed = [entry.event.task for entry in run.entries if isinstance(entry.event, ev.TaskLanded)]
+    assert len(landed) == len(set(landed)) and not poisoned & set(landed)
+
+
+def test_the_longest_chain_goes_first_and_there_are_no_levels():
+    tasks = [Task("short", ""), Task("a", ""), Task("b", "", depends_on=("a",)), Task("c", "", depends_on=("b",))]
+    run = Simulation(tasks, jobs=2)
+    assert run.dispatch() == [StartAttempt("a", 1), StartAttempt("short", 1)]
+    run.record(ev.TaskLanded("a", "c"))
+    assert run.dispatch() == [StartAttempt("b", 1)]
+
+
+def test_a_failed_batch_is_bisected():
+    run = Simulation([Task(name, "") for name in "abcd"], jobs=4)
+    run.record(*(ev.GatesPassed(name, ()) for name in "abcd"))
+    assert run.dispatch() == [LandBatch(tuple("abcd"))]
+    run.record(ev.BatchSplit(tuple("abcd")))
+    assert run.dispatch() == [LandBatch(tuple("ab"))]
+    run.record(ev.TaskLanded("a", "c"), ev.TaskLanded("b", "c"))
+    assert run.dispatch() == [LandBatch(("c",))]
+
+
+def test_a_question_holds_only_its_task_and_then_pauses_the_run():
+    run = Simulation([Task("asks", ""), Task("other", "")], jobs=1)
+    run.dispatch()
+    run.record(ev.QuestionAsked("q1", "asks", "Which?"), ev.TaskParked("asks"))
+    assert run.dispatch() == [StartAttempt("other", 1)]
+    run.record(ev.TaskLanded("other", "c"))
+    assert not run.dispatch() and conclude(run.state).kind == "question"
+    run.record(ev.QuestionAnswered("q1", "That one"))
+    assert run.dispatch() == [StartAttempt("asks", 1)]

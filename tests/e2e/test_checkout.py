@@ -1,0 +1,89 @@
+"""apply, undo and clean, and the promise that the checkout is the user's."""
+
+import pytest
+
+from tests.support.project import task, unit_test
+from tests.support.server import finish, write
+
+
+@pytest.fixture
+def adds_a_file(server):
+    server.work("a", [write("new.py", "NEW = 1\n"), finish()])
+    return task("a")
+
+
+def test_uncommitted_work_survives_the_apply(project, adds_a_file):
+    project.put({"base.py": "VALUE = 9\n", "notes.txt": "mine"})
+    result = project.build(adds_a_file, cwd=project.root / "tests").expect(0)
+    assert result.json["applied"] and "uncommitted" in result.err
+    assert project.git("status", "--porcelain").split("\n") == ["M base.py", "?? notes.txt"]
+
+
+@pytest.mark.parametrize("ignored", [False, True])
+def test_a_file_in_the_way_defers_the_apply(project, server, ignored):
+    def reply(call):
+        project.put({"new.py": "mine"} | ({".git/info/exclude": "new.py\n"} if ignored else {}))
+        return [finish()]
+
+    server.work("a", [write("new.py", "NEW = 1\n")], reply)
+    result = project.build(task("a")).expect(0)
+    assert not result.json["applied"] and "new.py" in result.err and project.read("new.py") == "mine"
+    project.run("apply").expect(1)
+    (project.root / "new.py").unlink()
+    project.run("apply").expect(0)
+    assert project.read("new.py") == "NEW = 1\n"
+
+
+def test_a_moved_branch_gets_the_work_replayed(project, adds_a_file):
+    project.build(adds_a_file, flags=["--no-apply"]).expect(0)
+    theirs = project.commit({"other.py": "O = 1\n"})
+    project.run("apply").expect(0)
+    assert project.git("rev-parse", "HEAD^") == theirs
+    assert "Metaorch-Task: a" in project.git("log", "-1")
+
+
+def test_a_replay_that_fails_the_tests_is_not_applied(project, adds_a_file):
+    project.build(adds_a_file, flags=["--no-apply"]).expect(0)
+    theirs = project.commit({"tests/test_no.py": unit_test("import os", "not os.path.exists('new.py')")})
+    assert "fails on top of it" in project.run("apply").expect(1).err
+    assert project.git("rev-parse", "HEAD") == theirs
+
+
+def test_undo_reverts_without_rewriting_and_apply_brings_it_back(project, adds_a_file):
+    project.build(adds_a_file).expect(0)
+    later = project.commit({"other.py": "O = 1\n"})
+    project.run("undo").expect(0)
+    assert project.git("rev-parse", "HEAD^") == later
+    assert not (project.root / "new.py").exists() and (project.root / "other.py").exists()
+    assert "already undone" in project.run("undo").expect(2).err
+    project.run("apply").expect(0)
+    assert project.read("new.py") == "NEW = 1\n"
+
+
+def test_clean_keeps_work_that_exists_nowhere_else(project, server, adds_a_file):
+    project.build(adds_a_file).expect(0)
+    server.work("b", [write("b.py", "B = 1\n"), finish()])
+    unapplied = project.build(task("b"), flags=["--no-apply"]).expect(0).json
+    project.run("clean").expect(0)
+    assert project.git("branch", "--list", "metaorch/*") == unapplied["branch"]
+    project.run("clean", "--all").expect(0)
+    assert project.git("for-each-ref", "--format=%(refname)") == "refs/heads/main"
+    assert len(project.run("runs", "--json").json) == 2
+
+
+def test_an_empty_folder_becomes_a_tested_python_project(folder, server):
+    del folder.config["checks"]
+    folder.put({".env": "TOKEN=1\n"})
+    manifest = '[project]\nname = "thing"\nversion = "1"\ndependencies = ["iniconfig", "six"]\n'
+    test = "import six\nimport thing\n\n\ndef test_it():\n    assert six.PY3 and thing.X\n"
+    files = {"pyproject.toml": manifest, "src/thing/__init__.py": "X = 1\n", "tests/test_thing.py": test}
+    server.work("a", [*(write(path, content) for path, content in files.items()), finish()])
+    result = folder.build(task("a", role="architect")).expect(0)
+    assert result.json["verification"] == "tested" and result.json["applied"]
+    assert folder.git("ls-files").split("\n") == list(files)
+
+
+def test_work_with_no_checks_is_called_unverified(folder, adds_a_file):
+    del folder.config["checks"]
+    result = folder.init({"README.md": "hi\n"}).build(adds_a_file).expect(0)
+    assert result.json["verification"] == "unverified" and "unverified" in result.err

@@ -1,0 +1,58 @@
+from tests.support.project import task
+from tests.support.server import Reply, finish, write
+
+
+def simple(server, *names):
+    for name in names:
+        server.work(name, [write(f"{name}.py", "X = 1\n"), finish()])
+    return [task(name) for name in names]
+
+
+def test_the_budget_holds_across_parallel_workers_and_can_be_raised(project, server):
+    project.model["usd_per_mtok"] = {"input": 0, "output": 1000.0}  # a dollar a call
+    server.usage["completion_tokens"] = 1000
+
+    paused = project.build(*simple(server, *"abcd"), flags=["--budget", "2.5"]).expect(3)
+
+    assert (paused.json["state"], paused.json["usage"]["cost_usd"], len(server.calls)) == ("paused", 2.0, 2)
+    assert list(paused.states.values()).count("landed") == 2
+    done = project.run("resume", "--budget", "4", "--json").expect(0)
+    assert done.json["usage"]["cost_usd"] == 4.0
+    assert {each["attempts"] for each in done.tasks.values()} == {1}
+
+
+def test_an_unpriced_model_has_no_cost_and_is_capped_by_tokens(project, server):
+    del project.model["usd_per_mtok"]
+    project.config["run"] |= {"budget_tokens": 50_000, "jobs": 1}
+    server.usage["prompt_tokens"] = 45_000
+    paused = project.build(*simple(server, "a", "b")).expect(3)
+    assert paused.json["usage"]["cost_usd"] is None and len(server.calls) == 1
+    project.run("resume", "--budget-tokens", "200000").expect(0)
+
+
+def test_a_bad_key_exits_at_once_without_showing_it(project, server):
+    server.on("plan", Reply(f"Incorrect key {project.env['TEST_KEY']}", status=401))
+    result = project.run("build", "anything").expect(2)
+    assert len(server.calls) == 1
+    assert project.env["TEST_KEY"] not in result.out + result.err
+
+
+def test_a_rate_limit_is_waited_out(project, server):
+    server.on(
+        "work", Reply("slow down", status=429, headers={"Retry-After": "1"}), [write("a.py", ""), finish()], task="a"
+    )
+    assert project.build(task("a")).expect(0).tasks["a"]["attempts"] == 1
+    assert server.calls[1].started - server.calls[0].started >= 1
+
+
+def test_an_outage_pauses_and_spends_no_attempt(project, server):
+    server.on("work", Reply("down", status=503, headers={"Retry-After": "0.01"}), task="a")
+    assert project.build(task("a")).expect(3).json["state"] == "paused"
+    server.on("work", [write("a.py", ""), finish()], task="a")
+    assert project.run("resume", "--json").expect(0).tasks["a"]["attempts"] == 1
+
+
+def test_no_worker_is_paid_if_the_checks_cannot_run(project, server):
+    project.config["checks"]["test"] = "no-such-runner"
+    assert "cannot run on the base" in project.build(*simple(server, "a")).expect(2).err
+    assert not server.calls

@@ -1,0 +1,30 @@
+"""The CLI's entry point in a process forked from one that has the model library loaded, which saves seconds a test."""
+
+import gc
+import os
+import sys
+import tempfile
+
+os.environ.update(LITELLM_OFFLINE_MODE="true", LITELLM_MODE="PRODUCTION")
+
+import litellm  # noqa: F401
+import networkx  # noqa: F401
+import openai.resources  # noqa: F401
+
+import metaorch.cli.running  # noqa: F401
+from metaorch.cli.app import main
+
+gc.freeze()
+
+
+def enter(args, cwd, env, streams):
+    os.setsid()
+    os.chdir(cwd)
+    os.environ.clear()
+    os.environ.update(env)
+    tempfile.tempdir = None
+    for number, path in enumerate(streams):
+        os.dup2(os.open(path, os.O_WRONLY | os.O_APPEND if number else os.O_RDONLY), number)
+    sys.stdin = open(0, encoding="utf-8")  # noqa: SIM115
+    sys.argv = ["metaorch", *args]
+    main()

@@ -109,7 +109,8 @@ async def show(ctx: Context, console: Console, plan: Plan) -> None:
     guess, budget = await estimate(ctx, plan), ctx.state.budget
     tokens = f"{guess.tokens[0]:,} to {guess.tokens[1]:,} tokens"
     if guess.usd:
-        cost = f"roughly {text.money(guess.usd[0])} to {text.money(guess.usd[1])}; it pauses at {text.money(budget.cap_usd)}"
+        low, high, cap = map(text.money, (*guess.usd, budget.cap_usd))
+        cost = f"roughly {low} to {high}; it pauses at {cap}"
     else:
         cost = f"roughly {tokens}, at an unknown price; it pauses at {budget.cap_tokens:,} tokens"
     plan_screen(

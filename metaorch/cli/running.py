@@ -142,6 +142,7 @@ async def _execute(ctx: Context, yes: bool, as_json: bool) -> bool:
 
     def interrupt() -> None:
         if work.cancelling():  # a second Ctrl-C does not wait; the journal is always consistent
+            view.close()
             os._exit(exits.INTERRUPTED)
         work.cancel()
 

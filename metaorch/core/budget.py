@@ -37,7 +37,7 @@ class Budget:
     def shortfall(self, usd: float, tokens: int) -> str | None:
         """Why a call that may cost this much cannot start now, or None if it can."""
         if self.spent_usd + sum(held for held, _ in self.reserved.values()) + usd > self.cap_usd + 1e-9:
-            return f"${self.spent_usd:.2f} of the ${self.cap_usd:.2f} budget is spent, and the next call may cost ${usd:.2f}"
+            return f"${self.spent_usd:.2f} of ${self.cap_usd:.2f} is spent, and the next call may cost ${usd:.2f}"
         if self.spent_tokens + sum(held for _, held in self.reserved.values()) + tokens > self.cap_tokens:
             return (
                 f"{self.spent_tokens:,} of {self.cap_tokens:,} tokens are spent, and the next call may take {tokens:,}"

@@ -80,7 +80,8 @@ def undo(log: RunLog, git: Git) -> str:
             exit_code=1,
         )
     if merge.tree != git.tree(head):
-        message = f"Revert metaorch run {state.run}\n\nThis reverts {before[:12]}..{after[:12]}.\n\nMetaorch-Undo: {state.run}\n"
+        span = f"{before[:12]}..{after[:12]}"
+        message = f"Revert metaorch run {state.run}\n\nThis reverts {span}.\n\nMetaorch-Undo: {state.run}\n"
         new = git.commit(merge.tree, head, message)
         here = git.ask("symbolic-ref", "--quiet", "HEAD")
         if obstacle := checkout.obstacle(git, here) or checkout.fast_forward(git, head, new):

@@ -52,7 +52,7 @@ def problems(
 def cycle(tasks: Sequence[Task]) -> list[str] | None:
     import networkx as nx
 
-    graph = nx.DiGraph((task.id, other) for task in tasks for other in task.depends_on)
+    graph: nx.DiGraph[str] = nx.DiGraph((task.id, other) for task in tasks for other in task.depends_on)
     if nx.is_directed_acyclic_graph(graph):
         return None
     edges = nx.find_cycle(graph)

@@ -22,7 +22,8 @@ def task(name, *files, needs=(), **more):
 
 
 def unit_test(imports, assertion):
-    return f"import unittest\n{imports}\n\n\nclass Case(unittest.TestCase):\n    def test_it(self):\n        assert {assertion}\n"
+    case = f"class Case(unittest.TestCase):\n    def test_it(self):\n        assert {assertion}\n"
+    return f"import unittest\n{imports}\n\n\n{case}"
 
 
 def _enter(*args):

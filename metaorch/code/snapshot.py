@@ -7,6 +7,7 @@ from metaorch.code.outline import Definition
 from metaorch.core.text import BYTES_PER_TOKEN
 
 _SMALLEST_SHARE = 600  # bytes
+_MISSES = 10  # files that do not fit, before the map counts as full
 
 
 class Snapshot:
@@ -30,13 +31,14 @@ class Snapshot:
         # Each file first gets a share, so that a long one cannot crowd out the rest. What is left goes to the first.
         blocks: dict[str, str] = {}
         for share in (max(room // 8, _SMALLEST_SHARE), room):
+            misses = 0
             for path in order:
                 held = listing.size(blocks.get(path, ""))
-                if room < 40 and blocks:
-                    break
                 if block := _fitted(path, self.files[path], words, min(share, room + held)):
                     blocks[path] = block
                     room += held - listing.size(block)
+                elif (misses := misses + 1) > _MISSES:
+                    break
         return "".join(blocks[path] for path in order if path in blocks).rstrip()
 
 

@@ -33,6 +33,8 @@ class Language:
     definitions: Callable[[Node], Iterator[Definition]]
     # Valid code that the grammar rejects: a pattern, and a stand-in that it accepts.
     gaps: tuple[tuple[str, str], ...] = ()
+    # Nodes in which the grammar has too many gaps to list, so that an error inside one proves nothing.
+    unsure: tuple[str, ...] = ()
 
     def parse(self, source: bytes) -> Node:
         return parse(self.grammar, source)

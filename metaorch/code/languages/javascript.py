@@ -72,7 +72,8 @@ def _bound(node: Node, name: str, side: str, parent: str | None, prefix: str) ->
 GAPS = (
     (r"""(?<=["'])\s*(?:with|assert)\s*\{\s*["']?(?:type|resolution-mode)\b[^{}]*\}""", ""),
     (r"\bimport([ .])(?:defer|source)\b(?=\s*[(*]| \w+ from)", "import "),
-    (r"&(?=[\w ]*[^\w ;&=]|\s)(?<!&&)(?!&)", "|"),  # a bare ampersand in JSX text
+    (r"(?m)(?<=\})(?=\n\s*[\[(`])", ";"),  # a statement after an arrow function with no semicolon
+    (r"&", "|"),  # a bare ampersand in JSX text
 )
 
 JAVASCRIPT = Language(

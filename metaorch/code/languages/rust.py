@@ -38,7 +38,12 @@ def _whole(node: Node) -> str:
 _GAPS = (
     (r"\b(?:un)?safe\s+(?=extern\b|fn\b|static\b)", ""),
     (r"#(!?)\[unsafe\(", r"#\1[attribute("),
+    (r"\b(try(?=!)|raw\b(?! const| mut))", r"\1_"),
+    (r"(?m)^(\s*(?:pub\S* )?struct \w+(?:<.*>)?)\s+where\b[^;{]*;", r"\1;"),
+    # Nightly's own syntax.
+    (r"\bbox (?=[\w(&\[])|[~\[]const\]? |\bauto (?=trait\b)|\bconst (?=trait\b|impl\b|[A-Z][a-z].* for )", ""),
+    (r"(?m)^( *)(?:pub\S* )?macro (\w+)(?:\(.*\))? \{", r"\1\2! {"),
     (r"\$(?![\w(])", "_"),
 )
 
-RUST = Language("Rust", (".rs",), "tree_sitter_rust:language", _definitions, _GAPS)
+RUST = Language("Rust", (".rs",), "tree_sitter_rust:language", _definitions, _GAPS, ("token_tree", "macro_definition"))

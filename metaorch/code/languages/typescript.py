@@ -9,10 +9,22 @@ _GAPS = (
     (r"\bexport type \*", "export *"),
     (r"""\bimport\(\s*["'][^"'\n]*["'](?:,\s*\{\s*with:\s*\{[^{}]*\}\s*\})?\s*\)""", "imported"),
     (r"\b(?:await\s+)?using(?=\s+\w+\s*(?:[=:]|of\b))", "const"),
+    (
+        r"(?m)(?<=[\w>\])}])(?=\n\s*(?:/\*(?:[^*]|\*(?!/))*\*/\s*|//.*\n\s*)*<(?:\n|const |[A-Z]\w*(?:,|>\(| extends | = )))",
+        ";",
+    ),
+    (r"\bexport default (async )?function\s*(?=[(<])", r"export \1function f"),
+    (r"\\[`\\]", "_"),  # an escape in a template literal type
     (r"\baccessor\s+(?=[#\w])", ""),
 )
+_UNSURE = ("type_alias_declaration", "type_annotation", "type_arguments", "type_parameters", "ambient_declaration")
 
 TYPESCRIPT = Language(
-    "TypeScript", (".ts", ".mts", ".cts"), "tree_sitter_typescript:language_typescript", javascript.definitions, _GAPS
+    "TypeScript",
+    (".ts", ".mts", ".cts"),
+    "tree_sitter_typescript:language_typescript",
+    javascript.definitions,
+    _GAPS,
+    _UNSURE,
 )
-TSX = Language("TSX", (".tsx",), "tree_sitter_typescript:language_tsx", javascript.definitions, _GAPS)
+TSX = Language("TSX", (".tsx",), "tree_sitter_typescript:language_tsx", javascript.definitions, _GAPS, _UNSURE)

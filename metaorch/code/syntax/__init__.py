@@ -20,7 +20,8 @@ _CHECKERS: dict[str, Callable[[str, str], Problem | None]] = {
 }
 _DATA = (".json", ".jsonc", ".yaml", ".yml", ".toml")
 _TEMPLATE_PATH = re.compile(r"(?i)template|skeleton|scaffold|boilerplate|blueprint|\.(?:tm?pl|j2)\.|\{\{")
-_PLACEHOLDER = re.compile(r"(?<!\$)\{\{[-~\s]*[\w.$#/(]|\{%|<%|\$\{\w|(?<![\w/])@[\w.]+@|%\(\w+\)s")
+_PLACEHOLDER = re.compile(r"(?<!\$)\{\{[-~\s]*[\w.$#/(]|\{%|<%|(?<![\w/])@[\w.]+@|%\(\w+\)s")
+_VARIABLE = re.compile(r"\$\{[^{}\n]+\}")
 
 
 def knows(path: str) -> bool:
@@ -37,13 +38,15 @@ def problem(path: str, source: bytes) -> Problem | None:
         found = _CHECKERS[suffix](path, text) if text.strip() else None
     except (RecursionError, MemoryError):  # how parsers give up on deep nesting
         return None
-    if found is None or "\ufffd" in text.split("\n")[: found.line][-1]:  # the file is in some other encoding
+    if found is None:
         return None
-    if _TEMPLATE_PATH.search(path) and _PLACEHOLDER.search(text):
-        return None
-    return None if suffix in _DATA and _PLACEHOLDER.search(_unquoted(text)) else found
+    line = text.split("\n")[: found.line][-1]
+    other_encoding = "\ufffd" in line
+    template = _TEMPLATE_PATH.search(path) and _PLACEHOLDER.search(text)
+    filled_in = suffix in _DATA and (_PLACEHOLDER.search(_unquoted(text)) or _VARIABLE.search(_unquoted(line)))
+    return None if other_encoding or template or filled_in else found
 
 
 def _unquoted(text: str) -> str:
     """A placeholder inside a string breaks nothing, so it excuses nothing, unless it has quotes of its own."""
-    return re.sub(r'"(?:[^"\\\n{]|\\.|\{\{[^"\n]*?\}\}|\{(?![{%]))*"', '""', text)
+    return re.sub(r'"(?:[^"\\\n{]|\\.|\{\{[^"\n]*?\}\}|\{(?![{%]))*+"', '""', text)

@@ -10,7 +10,7 @@ from metaorch.code.languages.javascript import JAVASCRIPT
 from metaorch.code.languages.typescript import TSX
 from metaorch.code.syntax.problem import Problem
 
-_FLOW = re.compile(r"(?m)^\s*(?://|/?\*).*@(?:no)?flow\b")
+_FLOW = re.compile(r"(?m)^\s*(?://|/?\*).*@(?:no)?flow\b|^(?:import type(?:of)?|(?:export )?opaque type) [\w{*]")
 
 
 def check(path: str, source: str) -> Problem | None:
@@ -24,18 +24,17 @@ def check(path: str, source: str) -> Problem | None:
 
 
 def _error(language: Language, source: str) -> Problem | None:
-    root = language.parse(f"{source}\n".encode())
-    if not root.has_error:
+    best = _first(language, source)
+    if best is None:
         return None
-    best = _first(root)
     # A stand-in can also break what was right, so one that moves the error up is dropped.
     for pattern, stand_in in language.gaps:
         mended = _replace(pattern, stand_in, source)
         if mended != source:
-            root = language.parse(f"{mended}\n".encode())
-            if not root.has_error:
+            found = _first(language, mended)
+            if found is None:
                 return None
-            if (found := _first(root)).line >= best.line:
+            if found.line >= best.line:
                 source, best = mended, found
     return Problem(min(best.line, source.rstrip().count("\n") + 1), f"not valid {language.name}: {best.message}")
 
@@ -50,9 +49,19 @@ def _replace(pattern: str, stand_in: str, source: str) -> str:
     return re.sub(pattern, padded, source)
 
 
-def _first(node: Node) -> Problem:
-    while inner := next((child for child in node.children if child.has_error), None):
-        node = inner
+def _first(language: Language, source: str) -> Problem | None:
+    pending = [language.parse(f"{source}\n".encode())]
+    while pending:
+        node = pending.pop()
+        if node.has_error and node.type not in language.unsure:
+            inner = [child for child in node.children if child.has_error]
+            if not inner or (node.is_error and all(child.type in language.unsure for child in inner)):
+                return _describe(node)
+            pending += reversed(inner)
+    return None
+
+
+def _describe(node: Node) -> Problem:
     if node.is_missing:
         return Problem(node.start_point[0] + 1, f"expected `{node.type}`")
     # An error node starts with whatever was complete before the trouble.

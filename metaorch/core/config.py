@@ -54,6 +54,9 @@ class Commands(Section):
 
 class ChecksConfig(Commands):
     timeout_s: PositiveFloat = 600
+    format: str = ""  # what it rewrites is kept
+    gates: dict[str, str] = Field(default_factory=dict)  # named commands: linter, type checker, scanner
+    pre_commit: bool = True
     paths: dict[str, Commands] = Field(default_factory=dict)
 
 
@@ -62,7 +65,7 @@ class SandboxConfig(Section):
     read: tuple[str, ...] = ()
     write: tuple[str, ...] = ()
     env: tuple[str, ...] = ()
-    level: Literal["auto", "bubblewrap", "landlock", "none"] = "auto"
+    level: Literal["auto", "bubblewrap", "landlock", "seatbelt", "none"] = "auto"
 
 
 class AgentConfig(Section):

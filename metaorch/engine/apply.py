@@ -45,6 +45,8 @@ async def apply(ctx: Context, *, here: bool = False) -> None:
 async def _replay(ctx: Context, head: str) -> tuple[str, str | None]:
     """The run's commits made again on the user's moved branch and gated there, or why they cannot be."""
     git, new = ctx.git, head
+    authors = {task.commit: task.id for task in ctx.state.in_phase("landed")}
+    commits: dict[str, str | None] = {}
     for commit in git("rev-list", "--reverse", f"{ctx.state.base}..{ctx.state.tip}").split():
         merge = await asyncio.to_thread(git.merge, f"{commit}^", new, commit)
         if merge.conflicts:
@@ -54,10 +56,11 @@ async def _replay(ctx: Context, head: str) -> tuple[str, str | None]:
                 f"your branch has moved, and conflicts with the work in {files}; merge {ctx.state.branch} by hand",
             )
         if merge.tree != git.tree(new):
-            new = git.commit(merge.tree, new, git("cat-file", "commit", commit).partition("\n\n")[2] + "\n")
+            message = git("cat-file", "commit", commit).partition("\n\n")[2] + "\n"
+            new = commits[authors[commit]] = git.commit(merge.tree, new, message)
     findings = await asyncio.to_thread(static.check, git, ctx.index, head, new)
     if not findings:
-        verdict, findings = await verdicts.compare(ctx, head, new)
+        verdict, findings = await verdicts.compare(ctx, head, new, commits)
         findings = findings or ([verdict.unrunnable] if verdict.unrunnable else [])
     return new, f"your branch has moved, and the work fails on top of it ({findings[0]})" if findings else None
 

@@ -21,7 +21,7 @@ async def run(ctx: Context, task: TaskState) -> None:
         ctx.log.record(ev.TaskConflicted(task.id, ()))
         return
     passed = ["scope", *static.NAMES]
-    findings = await asyncio.to_thread(static.check, ctx.git, ctx.index, work.base, work.commit)
+    findings = await asyncio.to_thread(static.check, ctx.git, ctx.index, work.base, work.commit, task.task)
     if not findings and ctx.config.run.review:
         ctx.log.record(ev.StepTaken(task.id, "in review"))
         findings = await _review(ctx, task, work)

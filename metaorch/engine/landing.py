@@ -18,7 +18,7 @@ async def run(ctx: Context, names: tuple[str, ...]) -> None:
         return
     head, commits = await asyncio.to_thread(_commit, ctx, tip, trees)
     ctx.log.record(*(ev.StepTaken(name, "running the checks") for name in trees))
-    verdict, findings = await verdicts.compare(ctx, tip, head)
+    verdict, findings = await verdicts.compare(ctx, tip, head, commits)
     if any(state.tasks[name].phase != "landing" for name in trees):  # one was cancelled meanwhile
         ctx.log.record(*(ev.TaskRequeued(name) for name in trees))
     elif findings and len(trees) > 1:

@@ -1,6 +1,7 @@
 """Running the project's checks on a commit, once for each tree."""
 
 import asyncio
+from collections.abc import Mapping
 
 import msgspec
 
@@ -21,8 +22,10 @@ async def verdict(ctx: Context, commit: str) -> Verdict:
     return result
 
 
-async def compare(ctx: Context, before: str, after: str) -> tuple[Verdict, list[Finding]]:
-    """The verdict on `after`, and the failures in it that `before` did not have."""
+async def compare(
+    ctx: Context, before: str, after: str, commits: Mapping[str, str | None]
+) -> tuple[Verdict, list[Finding]]:
+    """The verdict on `after`, and the failures in it that `before` did not have. `commits` lead there, by task."""
     old, new = await verdict(ctx, before), await verdict(ctx, after)
     return new, regressions(old, new)
 

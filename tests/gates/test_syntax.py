@@ -53,6 +53,7 @@ VALID = [
     ("a.mjs", "export { default } from './a.json' with { type: 'json' };\n"),
     ("a.ts", "export type * from 'a';\ninterface A<in out T> {}\ntype B = import('a').B<1>[];\n"),
     ("a.ts", "interface A {\n  <T>(a: T): T\n  <T>(a: T, b: T): T\n}\n"),
+    ("a.ts", "function* f() { const a = yield* sql<{ id: Uint8Array }>`a ${b}`.pipe(c) }\n"),
     ("a.go", "package a\nvar p = new(1 + 2)"),
     ("a.rs", 'unsafe extern "C" { pub safe fn f(); }\n#[unsafe(no_mangle)]\nfn g() {}\n'),
     ("A.java", "class A { boolean f(Object o) { return o instanceof B.C(int x); } }\n"),

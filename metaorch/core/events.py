@@ -247,6 +247,13 @@ class TaskLanded(LandingEvent, frozen=True):
     commit: str | None
 
 
+class FlakeSeen(LandingEvent, frozen=True):
+    """These tests failed, and passed when run again on the same tree."""
+
+    tests: tuple[str, ...]
+    commit: str
+
+
 class TipMoved(LandingEvent, frozen=True):
     tip: str
     verification: Verification

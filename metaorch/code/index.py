@@ -1,26 +1,45 @@
-"""Snapshots of commits. A file is parsed once, however many commits, paths and runs hold it."""
+"""Snapshots and graphs of commits. A file is parsed once, however many commits, paths and runs hold it."""
 
 import os
 import threading
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
 from metaorch import __version__
-from metaorch.code import generated, languages, outline
+from metaorch.code import generated, languages, links
+from metaorch.code.graph import Graph
 from metaorch.code.outline import Definition
 from metaorch.code.snapshot import Snapshot
 from metaorch.host.cache import Cache
 from metaorch.host.git import Entry, Git
 
-__all__ = ["Index", "Snapshot"]
+__all__ = ["Graph", "Index", "Snapshot"]
 
-_FORMAT = 1  # raise it when a parse of the same bytes gives something else
+_FORMAT = 2  # raise it when a parse of the same bytes gives something else
 _BATCH = 500  # blobs in memory at once
-_SNAPSHOTS_KEPT = 8
+_TREES_KEPT = 8
+
+
+@dataclass(frozen=True)
+class _Parsed:
+    definitions: tuple[Definition, ...] = ()
+    facts: Any | None = None
+
+
+_UNREAD = _Parsed()
+
+
+@dataclass(frozen=True)
+class _Tree:
+    files: Mapping[str, _Parsed]
+    snapshot: Snapshot
+    graph: Graph
 
 
 class Index:
@@ -29,22 +48,27 @@ class Index:
         self._cache = Cache(cache_folder)
         self._hidden = hidden
         self._lock = threading.Lock()
-        self._parsed: dict[str, tuple[Definition, ...]] = {}
-        self._snapshots: dict[str, Snapshot] = {}  # by tree, oldest first
+        self._parsed: dict[str, _Parsed] = {}
+        self._trees: dict[str, _Tree] = {}  # the last used comes last
 
     def at(self, commit: str) -> Snapshot:
+        return self._tree(commit).snapshot
+
+    def graph(self, commit: str) -> Graph:
+        return self._tree(commit).graph
+
+    def _tree(self, commit: str) -> _Tree:
         tree = self._git.tree(commit)
         with self._lock:
-            if tree not in self._snapshots:
-                self._snapshots[tree] = self._build(tree)
-                if len(self._snapshots) > _SNAPSHOTS_KEPT:
-                    del self._snapshots[next(iter(self._snapshots))]
-            return self._snapshots[tree]
+            self._trees[tree] = self._trees.pop(tree, None) or self._build(tree)
+            if len(self._trees) > _TREES_KEPT:
+                del self._trees[next(iter(self._trees))]
+            return self._trees[tree]
 
-    def _build(self, tree: str) -> Snapshot:
-        files: dict[str, tuple[Definition, ...]] = {}
-        if previous := next(reversed(self._snapshots), None):
-            files |= self._snapshots[previous].files
+    def _build(self, tree: str) -> _Tree:
+        files: dict[str, _Parsed] = {}
+        if previous := next(reversed(self._trees), None):
+            files |= self._trees[previous].files
             changes = self._git.changes(previous, tree)
             for change in changes:
                 files.pop(change.path, None)
@@ -54,7 +78,10 @@ class Index:
             entries = self._git.files(tree)
         keys = {path: key for path, entry in entries.items() if (key := self._key(path, entry))}
         self._load({key: (path, entries[path].blob) for path, key in keys.items() if key not in self._parsed})
-        return Snapshot(files | {path: self._parsed.get(keys.get(path, ""), ()) for path in entries})
+        files |= {path: self._parsed.get(keys.get(path, ""), _UNREAD) for path in entries}
+        snapshot = Snapshot({path: each.definitions for path, each in files.items()})
+        graph = Graph({path: each.facts for path, each in files.items()}, lambda path: self._git.read(tree, path))
+        return _Tree(files, snapshot, graph)
 
     def _sizes(self, blobs: list[str]) -> dict[str, int]:
         lines = self._git("cat-file", "--batch-check=%(objectname) %(objectsize)", stdin="\n".join(blobs).encode())
@@ -73,7 +100,7 @@ class Index:
         """`wanted` has a path and a blob for each key."""
         for key, stored in self._cache.get_many(wanted).items():
             with suppress(msgspec.ValidationError):
-                self._parsed[key] = msgspec.convert(stored, tuple[Definition, ...])
+                self._parsed[key] = _restore(wanted[key][0], stored)
         missing = [(key, *wanted[key]) for key in wanted if key not in self._parsed]
         # Only the parse releases the GIL, so further threads would wait for it.
         with ThreadPoolExecutor(min(4, os.cpu_count() or 1)) as pool:
@@ -86,5 +113,18 @@ class Index:
                 self._cache.set_many(msgspec.to_builtins(parsed))
 
 
-def _parse(path: str, source: bytes) -> tuple[Definition, ...]:
-    return () if generated.by_content(source) else outline.definitions(path, source) or ()
+def _restore(path: str, stored: object) -> _Parsed:
+    loose, linker = msgspec.convert(stored, _Parsed), links.of(path)
+    return _Parsed(loose.definitions, msgspec.convert(loose.facts, linker.facts | None) if linker else None)
+
+
+def _parse(path: str, source: bytes) -> _Parsed:
+    language, linker = languages.of(path), links.of(path)
+    if not language or generated.by_content(source):
+        return _UNREAD
+    root = language.parse(source)
+    definitions: tuple[Definition, ...] = ()
+    with suppress(RecursionError):
+        definitions = tuple(each for each in language.definitions(root) if each.name)
+        return _Parsed(definitions, linker.extract(root, source) if linker else None)
+    return _Parsed(definitions)

@@ -3,16 +3,17 @@
 from metaorch.code.languages import javascript
 from metaorch.code.languages.base import Language
 
+_COMMENTS = r"(?:/\*(?:[^*]|\*(?!/))*\*/\s*|//.*\n\s*)*"
+_TYPE_PARAMETERS = r"<(?:\n|const |[A-Z]\w*(?:,|>\(| extends | = ))"
 _GAPS = (
     *javascript.GAPS,
     (r"([<,]\s*)(?:(?:in|out)\s+)+(?=\w)", r"\1"),
     (r"\bexport type \*", "export *"),
     (r"""\bimport\(\s*["'][^"'\n]*["'](?:,\s*\{\s*with:\s*\{[^{}]*\}\s*\})?\s*\)""", "imported"),
     (r"\b(?:await\s+)?using(?=\s+\w+\s*(?:[=:]|of\b))", "const"),
-    (
-        r"(?m)(?<=[\w>\])}])(?=\n\s*(?:/\*(?:[^*]|\*(?!/))*\*/\s*|//.*\n\s*)*<(?:\n|const |[A-Z]\w*(?:,|>\(| extends | = )))",
-        ";",
-    ),
+    (rf"(?<=[\w>\])}}])(?=\n\s*{_COMMENTS}{_TYPE_PARAMETERS})", ";"),  # overloads with no semicolons
+    (r"(?<=[\w)])<(?:[^<>`]|<(?:[^<>`]|<[^<>`]*>)*>)*>(?=`)", ""),  # type arguments of a tagged template
+    (r"(?m)(^\s*|\blet )(in|as|instanceof)(?=\??:| = )", r"\1\2_"),
     (r"\bexport default (async )?function\s*(?=[(<])", r"export \1function f"),
     (r"\\[`\\]", "_"),  # an escape in a template literal type
     (r"\baccessor\s+(?=[#\w])", ""),

@@ -54,3 +54,5 @@ class Linker:
     extract: Callable[[Node, bytes], Any]  # from a file's syntax tree and bytes alone
     resolver: Callable[[Project], Callable[[str], Iterable[Link]]]  # made once a tree, then asked file by file
     manifests: tuple[str, ...] = ()  # globs of other files whose change can alter what resolves
+    # Whether a file has `name` or `Owner.member`; None if that cannot be told. Without it the file's words decide.
+    offers: Callable[[Project, str, str], bool | None] | None = None

@@ -13,7 +13,7 @@ _GAPS = (
     (r"\b(?:await\s+)?using(?=\s+\w+\s*(?:[=:]|of\b))", "const"),
     (rf"(?<=[\w>\])}}])(?=\n\s*{_COMMENTS}{_TYPE_PARAMETERS})", ";"),  # overloads with no semicolons
     (r"(?<=[\w)])<(?:[^<>`]|<(?:[^<>`]|<[^<>`]*>)*>)*>(?=`)", ""),  # type arguments of a tagged template
-    (r"(?m)(^\s*|\blet )(in|as|instanceof)(?=\??:| = )", r"\1\2_"),
+    (r"(?m)(^\s*|\blet )(in|as|instanceof)(?=\??:| = )", r"\1_\2"),
     (r"\bexport default (async )?function\s*(?=[(<])", r"export \1function f"),
     (r"\\[`\\]", "_"),  # an escape in a template literal type
     (r"\baccessor\s+(?=[#\w])", ""),

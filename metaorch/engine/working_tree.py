@@ -1,0 +1,51 @@
+"""The user's files as they are now, as a tree or a commit. Their index and refs are left alone."""
+
+import asyncio
+import shutil
+import tempfile
+from contextlib import suppress
+
+from metaorch.core import paths
+from metaorch.core.checks import CheckJob, Verdict
+from metaorch.core.config import Config
+from metaorch.host import sandbox
+from metaorch.host.checks import Checker
+from metaorch.host.folders import Folders
+from metaorch.host.git import Git
+from metaorch.host.worktrees import Pool
+
+# Untracked, these are no part of the project even where no .gitignore says so.
+_LEFT_OUT = (*paths.NEVER_SENT, "__pycache__/", ".venv/", "venv/", "node_modules/", ".tox/", ".*_cache/")
+
+
+def tree(git: Git) -> str:
+    """With untracked files, unless git ignores them."""
+    with tempfile.TemporaryDirectory() as scratch:
+        env = {"GIT_INDEX_FILE": f"{scratch}/index"}
+        # A copy knows which files are unchanged, and which a sparse checkout leaves out.
+        with suppress(FileNotFoundError):
+            shutil.copy2(git("rev-parse", "--path-format=absolute", "--git-path", "index"), env["GIT_INDEX_FILE"])
+        quiet = ("-c", "core.splitIndex=false", "-c", "core.safecrlf=false")
+        git(*quiet, "add", "--update", env=env)
+        excluded = (f"--exclude={glob}" for glob in _LEFT_OUT if not glob.startswith("!"))
+        others = git.raw("ls-files", "-z", "--others", "--exclude-standard", *excluded, env=env).split(b"\0")[:-1]
+        files = b"".join(name + b"\0" for name in others if not name.endswith(b"/"))  # not a nested repository
+        git(*quiet, "update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=files, env=env)
+        return git(*quiet, "write-tree", env=env)
+
+
+def commit(git: Git, tree: str) -> str:
+    if head := git.resolve("HEAD"):
+        return git.scratch_commit(tree, head)
+    identity = ("-c", "user.name=metaorch", "-c", "user.email=metaorch@localhost")
+    return git(*identity, "commit-tree", "--no-gpg-sign", tree, stdin=b"work in progress")
+
+
+def verdicts(folders: Folders, config: Config, *commits: str) -> list[Verdict]:
+    """Of the project's own checks, which run in the sandbox on a copy."""
+    checker = Checker(Git(folders.root), Pool(folders), sandbox.choose(config.sandbox, folders), config.checks)
+
+    async def each_in_turn() -> list[Verdict]:
+        return [await checker.run(CheckJob(each, checker.parts(each), config.checks.timeout_s)) for each in commits]
+
+    return asyncio.run(each_in_turn())

@@ -2,16 +2,17 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
 from metaorch.core.findings import Finding
 from metaorch.core.text import shorten
 
-Gate = Literal["setup", "build", "tests"]
+STAGES = ("setup", "build", "tests")  # any other gate of a step is one that the user named
 Outcome = Literal["passed", "failed", "skipped", "unloadable"]  # the last is a whole module that cannot be collected
 
-_NAMES: dict[Gate, str] = {"setup": "set-up", "build": "the build", "tests": "the test command"}
+_NAMES = {"setup": "set-up", "build": "the build", "tests": "the test command"}
 _EVIDENCE_TOKENS = 2000
 _TESTS_NAMED = 10
 
@@ -27,6 +28,12 @@ class Part:
     test: str
     stamp: str = ""  # changes when set-up must run again
     managed: bool = False  # the commands run in an environment that the toolchain makes
+    uses: tuple[str, ...] = ()  # other folders and files that it depends on; "" is the whole repository
+    gates: tuple[tuple[str, str], ...] = ()  # the user's named commands, which are a part of their own
+
+    @property
+    def idle(self) -> bool:
+        return not (self.setup or self.build or self.test or self.gates)
 
 
 @dataclass(frozen=True)
@@ -61,7 +68,7 @@ class Report:
 @dataclass(frozen=True)
 class Step:
     part: str
-    gate: Gate
+    gate: str
     command: str
     code: int
     output: str = ""
@@ -69,6 +76,11 @@ class Step:
     timed_out: bool = False
     report: Report | None = None
     complaints: tuple[str, ...] = ()  # taken from the output before it was shortened
+    toolchain: str = ""  # tells apart the parts in one folder
+
+    @property
+    def name(self) -> str:
+        return _NAMES.get(self.gate, f"the {self.gate} command")
 
     @property
     def failed(self) -> bool:
@@ -94,12 +106,20 @@ class Step:
 
     def finding(self, what: str, evidence: str = "") -> Finding:
         text = shorten(f"$ {self.command}\n{evidence or self.output}", _EVIDENCE_TOKENS)
-        return Finding(self.gate, f"{_NAMES[self.gate]} {what}", self.part or None, evidence=text)
+        return Finding(self.gate, f"{self.name} {what}", self.part or None, evidence=text)
 
 
 @dataclass(frozen=True)
 class Verdict:
     steps: tuple[Step, ...] = ()
+
+    def updated(self, partial: "Verdict", parts: Iterable[Part]) -> "Verdict":
+        """The verdict on a later commit, of which only some parts were run. `parts` are all that it has."""
+
+        def of(verdict: Verdict, part: Part) -> list[Step]:
+            return [step for step in verdict.steps if (step.part, step.toolchain) == (part.path, part.toolchain)]
+
+        return Verdict(tuple(step for part in parts for step in of(partial, part) or of(self, part)))
 
     @property
     def verification(self) -> Literal["tested", "built", "unverified"]:
@@ -122,32 +142,40 @@ class Verdict:
         words = [f"{counts[outcome]} {outcome}" for outcome in order if counts[outcome]]
         for step in self.steps:
             if step.failed and (step.timed_out or not (step.report and step.report.failures)):
-                words.append(f"{_NAMES[step.gate]} {step.ending}")
+                words.append(f"{step.name} {step.ending}")
             elif step.report and not step.report.complete:
                 words.append("the tests stopped early")
             elif step.report and not step.report.counts:
                 words.append("no tests collected")
             elif not step.report and step.gate != "setup":
-                words.append(f"{_NAMES[step.gate]} passed")
+                words.append(f"{step.name} passed")
         return ", ".join(dict.fromkeys(words)) or "no build or test command"
 
 
 def regressions(before: Verdict, after: Verdict) -> list[Finding]:
     """The failures that `after` has and `before` did not."""
-    earlier = {(step.part, step.gate): step for step in before.steps}
+    earlier = {_key(step): step for step in before.steps}
+    later = {_key(step) for step in after.steps}
     found: list[Finding] = []
     stopped = set()
     for step in after.steps:
-        old = earlier.pop((step.part, step.gate), None)
-        # What follows a newly broken step only repeats it.
-        if step.part not in stopped and (new := _compare(old, step)):
+        # A folder may have changed its toolchain, as from npm to pnpm.
+        heirless = (key for key in earlier if key[:2] == (step.part, step.gate) and key not in later)
+        old = earlier.pop(_key(step) if _key(step) in earlier else next(heirless, _key(step)), None)
+        # What follows a newly broken stage only repeats it.
+        if (step.part, step.toolchain) not in stopped and (new := _compare(old, step)):
             found += new
-            stopped.add(step.part)
+            if step.gate in STAGES:
+                stopped.add((step.part, step.toolchain))
     return found + [
         Finding("tests", "the project had tests, and now has none", old.part or None)
         for old in earlier.values()
-        if old.tested and old.part not in stopped
+        if old.tested and not any(old.part == part for part, _ in stopped)
     ]
+
+
+def _key(step: Step) -> tuple[str, str, str]:
+    return step.part, step.gate, step.toolchain
 
 
 def _compare(old: Step | None, new: Step) -> list[Finding]:
@@ -211,6 +239,17 @@ def complaints(output: str) -> tuple[str, ...]:
         and (not _SUCCESS.search(line) or line.startswith("not ok"))
         and (_TALLY.sub("", line) or not re.search(r"\d", line))
     )
+
+
+_REMARK = re.compile(r"^(-->|>>|[A-Z]+\d+\b)|\bwarning\b|^\S+[:(]\d+[:,]\d+")
+_EXCERPT = re.compile(r"\d*\s*[|│]")
+
+
+def objections(output: str) -> tuple[str, ...]:
+    """The same for a linter, whose warnings count, and which may print nothing but the names of files."""
+    lines = [line for text in output.splitlines() if _TALLY.sub("", line := text.strip()[:300])]
+    lines = [line for line in lines if not _EXCERPT.match(line)]  # the code near an old remark may have changed
+    return tuple(line for line in lines if _REMARK.search(line) or complaints(line)) or tuple(lines)
 
 
 def _normal(line: str) -> str:

@@ -4,106 +4,149 @@ import asyncio
 import errno
 import hashlib
 import os
+import re
 import shlex
 import shutil
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from metaorch.core import paths
-from metaorch.core.checks import CheckJob, Gate, Part, Report, Step, Verdict, complaints
+from metaorch.core.checks import STAGES, CheckJob, Part, Report, Step, Verdict, complaints, objections
 from metaorch.core.config import ChecksConfig, Commands
 from metaorch.core.errors import Pause, UserError
 from metaorch.core.text import shorten
-from metaorch.host import reports, toolchains
+from metaorch.host import reports
 from metaorch.host.git import Git
-from metaorch.host.process import Completed
+from metaorch.host.process import KEPT_BYTES, Completed
 from metaorch.host.sandbox import Sandbox, portable
-from metaorch.host.toolchains import TOOLCHAINS, registries
-from metaorch.host.toolchains.base import Needs, Site, Tree
+from metaorch.host.toolchains import TOOLCHAINS, layout, registries
+from metaorch.host.toolchains.base import Needs, Site, Tree, within
 from metaorch.host.worktrees import Pool, Worktree, remove
 
 _OUTPUT_TOKENS = 6000
+_REPORT_BYTES = 16 * 2**20  # some runners report only in their output
+_GATES = "gates"
 _NEARLY_FULL = 256 * 2**20
 
 
 class Checker:
-    def __init__(self, git: Git, pool: Pool, sandbox: Sandbox, config: ChecksConfig) -> None:
+    def __init__(self, git: Git, pool: Pool, sandbox: Sandbox, config: ChecksConfig, scope: Sequence[str] = ()) -> None:
         self._git = git
         self._pool = pool
         self._sandbox = sandbox
         self._config = config
+        self._scope = [_folder(path, "--scope") for path in scope]
         self._given: dict[str, Commands] = {"": config}
-        for path, commands in config.paths.items():
-            if (folder := paths.inside(path)) is None:
-                raise UserError(f"[checks.paths] names {path!r}, which is not a folder inside the repository.")
-            self._given["" if folder == "." else folder] = commands
+        self._given |= {_folder(path, "[checks.paths]"): commands for path, commands in config.paths.items()}
+        self._texts: dict[str, str] = {}
+        if taken := config.gates.keys() & STAGES:
+            raise UserError(f"[checks.gates] cannot have a gate called {min(taken)!r}.", "Give it another name.")
 
     def parts(self, commit: str) -> tuple[Part, ...]:
         """What there is to run on this commit."""
-        return tuple(part for _, part in self._detect(commit) if part.setup or part.build or part.test)
+        gates = tuple((name, line) for name, line in self._config.gates.items() if line)
+        found = [*(part for _, part in self._detect(commit)), Part("", _GATES, "", "", "", gates=gates)]
+        return tuple(part for part in found if not part.idle)
+
+    def affected(self, parts: Sequence[Part], changed_paths: Iterable[str], commit: str = "") -> tuple[Part, ...]:
+        """Those that a change to these paths can break. The parts already hold what their commit's manifests say."""
+        reached = layout.affected([part for part in parts if not part.gates], changed_paths)
+        return tuple(part for part in parts if part.gates or part in reached)
 
     async def run(self, job: CheckJob) -> Verdict:
         """Raises Pause where the machine, and not the commit, is at fault."""
-        if not any(part.setup or part.build or part.test for part in job.parts):
+        if all(part.idle for part in job.parts):
             return Verdict()
+        steps = []
         async with self._pool.lease(job.commit, "check") as worktree:
-            steps = [step for part in job.parts for step in await self._check(worktree, part, job.timeout_s)]
+            # One part's commands may start another's tools, so every set-up comes first.
+            parts = [part for part in job.parts if not part.gates]
+            setups = [await self._set_up_step(worktree, part, job.timeout_s) for part in parts]
+            for part, setup in zip(parts, setups, strict=True):
+                steps += [setup] if setup else []
+                if not (setup and setup.code):
+                    beside = [other for other in parts if other is not part and within(other.path, part.path)]
+                    beside = [other for other in beside if other.toolchain != part.toolchain]
+                    steps += await self._check(worktree, part, _activate(worktree, part, *beside), job.timeout_s)
+            for part in job.parts:
+                steps += await self._gates(worktree, job, part) if part.gates else []
         return Verdict(tuple(steps))
 
-    async def shell(self, worktree: Worktree, command: str, timeout_s: float) -> Completed:
+    async def shell(self, worktree: Worktree, command: str, timeout_s: float, read: Sequence[Path] = ()) -> Completed:
         """A worker's command, in the environment that the worktree's current files ask for."""
-        needs, notes = Needs(), ""
-        for tree, part in await asyncio.to_thread(self._detect, await worktree.snapshot(), command):
+        needs, notes = await self._environment(worktree, await worktree.snapshot(), command)
+        done = await self._execute(worktree, command, needs | Needs(read=tuple(read)), timeout_s)
+        return replace(done, output=notes + done.output)
+
+    def _detect(self, tree: str, command: str | None = None) -> list[tuple[Tree, Part]]:
+        found = layout.find(Tree(self._git, self._git.files(tree), "", self._texts), self._given, command)
+        # An idle part holds no folder, but a worker's commands still get its environment.
+        wanted = layout.in_scope([part for _, part in found if not part.idle], self._scope)
+        return [(tree, part) for tree, part in found if part.idle or part in wanted]
+
+    async def _environment(self, worktree: Worktree, files: str, command: str) -> tuple[Needs, str]:
+        """Every part's, with notes on any set-up that failed."""
+        found, notes = await asyncio.to_thread(self._detect, files, command), ""
+        for tree, part in found:
             done = await self._set_up(worktree, part, self._config.timeout_s)
             if done and done.code:
                 ending = "timed out" if done.timed_out else "failed"
                 notes += f"[set-up {ending}: {part.setup}]\n{shorten(done.output, 800).strip()}\n[end of set-up]\n"
             TOOLCHAINS[part.toolchain].freshen(tree, _site(worktree, part))
-            needs |= _activate(worktree, part)
+        # Two parts may each have a Python: the one whose folder the command names goes first, and then the outermost.
+        parts = sorted((part for _, part in found), key=lambda part: (not _mentions(command, part), len(part.path)))
+        return _activate(worktree, *parts), notes
+
+    async def _execute(
+        self, worktree: Worktree, line: str, needs: Needs, timeout_s: float, kept: int = KEPT_BYTES
+    ) -> Completed:
         env = needs.variables(self._sandbox.env["PATH"])
-        done = await self._sandbox.run(command, worktree, timeout_s=timeout_s, env=env, read=needs.read)
-        return replace(done, output=notes + done.output)
+        return await self._sandbox.run(line, worktree, timeout_s=timeout_s, env=env, read=needs.read, kept=kept)
 
-    def _detect(self, tree: str, command: str | None = None) -> list[tuple[Tree, Part]]:
-        files = self._git.files(tree)
-        trees = [Tree(self._git, files, path) for path in self._given]
-        return [
-            (tree, toolchains.detect(tree, self._given[tree.path], None if tree.path else command))
-            for tree in trees
-            if tree.files or not tree.path
-        ]
-
-    async def _check(self, worktree: Worktree, part: Part, timeout_s: float) -> list[Step]:
+    async def _check(self, worktree: Worktree, part: Part, needs: Needs, timeout_s: float) -> list[Step]:
         steps = []
-        if done := await self._set_up(worktree, part, timeout_s):
-            if done.code and (reason := registries.unreachable(done.output)):
-                raise Pause("machine", f"set-up cannot reach its package index: {reason}")
-            steps.append(_step(worktree, part, "setup", part.setup, done))
-            if done.code:
-                return steps
-        needs = _activate(worktree, part)
-        env = needs.variables(self._sandbox.env["PATH"])
         if part.build:
-            done = await self._sandbox.run(
-                _at(part, part.build), worktree, timeout_s=timeout_s, env=env, read=needs.read
-            )
+            done = await self._execute(worktree, _at(part, part.build), needs, timeout_s)
             steps.append(_step(worktree, part, "build", part.build, done))
         # Also after a failed build: the tip's may fail in the same way.
         if part.test and not (steps and steps[-1].timed_out):
-            remove(file := worktree.temp / "report.xml")
-            env |= reports.request(file, self._sandbox.env.get("PYTEST_ADDOPTS", ""))
-            done = await self._sandbox.run(
-                _at(part, reports.to_the_end(part.test)), worktree, timeout_s=timeout_s, env=env, read=needs.read
-            )
-            report = await asyncio.to_thread(reports.read, part.test, done.output, file, worktree.path / part.path)
-            steps.append(_step(worktree, part, "tests", part.test, done, report and _portable(report, worktree)))
+            steps.append(await self._test(worktree, part, needs, timeout_s))
         return steps
+
+    async def _test(self, worktree: Worktree, part: Part, needs: Needs, timeout_s: float) -> Step:
+        remove(folder := worktree.temp / "reports")
+        folder.mkdir()
+        asked = reports.request(folder, self._sandbox.env)
+        started, line = folder.stat().st_mtime_ns, _at(part, reports.to_the_end(part.test))
+        done = await self._execute(worktree, line, needs | Needs(asked), timeout_s, _REPORT_BYTES)
+        if done.code and reports.refused(done.output):
+            del asked["NODE_OPTIONS"]
+            done = await self._execute(worktree, line, needs | Needs(asked), timeout_s, _REPORT_BYTES)
+        run = reports.Run(part.test, done.output, folder, worktree.path / part.path, started)
+        report = await asyncio.to_thread(reports.read, run)
+        done = replace(done, output=reports.readable(done.output))
+        return _step(worktree, part, "tests", part.test, done, report and _portable(report, worktree))
+
+    async def _gates(self, worktree: Worktree, job: CheckJob, part: Part) -> list[Step]:
+        steps = []
+        for name, line in part.gates:
+            needs, _ = await self._environment(worktree, job.commit, line)
+            steps.append(_step(worktree, part, name, line, await self._execute(worktree, line, needs, job.timeout_s)))
+        return steps
+
+    async def _set_up_step(self, worktree: Worktree, part: Part, timeout_s: float) -> Step | None:
+        done = await self._set_up(worktree, part, timeout_s)
+        if done and done.code and (reason := registries.unreachable(done.output)):
+            raise Pause("machine", f"set-up cannot reach its package index: {reason}")
+        return _step(worktree, part, "setup", part.setup, done) if done else None
 
     async def _set_up(self, worktree: Worktree, part: Part, timeout_s: float) -> Completed | None:
         """None if there was nothing to do."""
         site = _site(worktree, part)
-        if not part.setup or (part.stamp and worktree.is_set_up(part.path, part.stamp) and _intact(site)):
+        if not part.setup or (part.stamp and worktree.is_set_up(_name(part), part.stamp) and _intact(site)):
             return None
-        async with worktree.setting_up(part.path) as stamp:
+        async with worktree.setting_up(_name(part), TOOLCHAINS[part.toolchain].keeps_products) as stamp:
             # From nothing, so that a dependency that was dropped is really gone.
             await asyncio.to_thread(remove, site.environment)
             for folder in (site.environment, site.packages):
@@ -124,9 +167,23 @@ class Checker:
         return replace(done, output=registries.redact(done.output))
 
 
+def _folder(path: str, source: str) -> str:
+    if (folder := paths.inside(path)) is None:
+        raise UserError(f"{source} names {path!r}, which is not a folder inside the repository.")
+    return "" if folder == "." else folder
+
+
+def _mentions(command: str, part: Part) -> bool:
+    return bool(part.path and re.search(rf"(?<![\w-]){re.escape(part.path)}(?![\w-])", command))
+
+
+def _name(part: Part) -> str:
+    return f"{part.toolchain}:{part.path}"
+
+
 def _site(worktree: Worktree, part: Part) -> Site:
-    name = hashlib.sha256(os.fsencode(part.path)).hexdigest()[:8] if part.path else "root"
-    return Site(worktree.path / part.path, worktree.setup / name, worktree.packages)
+    name = hashlib.sha256(os.fsencode(_name(part))).hexdigest()[:8]
+    return Site(worktree.path / part.path, worktree.setup / name, worktree.packages, worktree.cache)
 
 
 def _intact(site: Site) -> bool:
@@ -135,9 +192,14 @@ def _intact(site: Site) -> bool:
     return site.environment.is_dir() and all(path.exists() for path in programs)
 
 
-def _activate(worktree: Worktree, part: Part) -> Needs:
-    site = _site(worktree, part)
-    return Needs(read=(site.environment,)) | TOOLCHAINS[part.toolchain].activate(part, site)
+def _activate(worktree: Worktree, *parts: Part) -> Needs:
+    """Where two parts differ, the first has its way."""
+    needs = Needs()
+    for part in reversed(parts):
+        site = _site(worktree, part)
+        own = Needs(read=(site.environment,)) | TOOLCHAINS[part.toolchain].activate(part, site)
+        needs = replace(own | needs, env=needs.env | own.env)
+    return needs
 
 
 def _at(part: Part, line: str) -> str:
@@ -154,11 +216,12 @@ def _portable(report: Report, worktree: Worktree) -> Report:
 
 
 def _step(
-    worktree: Worktree, part: Part, gate: Gate, command: str, done: Completed, report: Report | None = None
+    worktree: Worktree, part: Part, gate: str, command: str, done: Completed, report: Report | None = None
 ) -> Step:
     # Both signs, because a test may print these words and a disk may be small.
     if done.code and os.strerror(errno.ENOSPC) in done.output and shutil.disk_usage(worktree.slot).free < _NEARLY_FULL:
         raise Pause("machine", "the disk is full")
     output = shorten(done.output, _OUTPUT_TOKENS)
-    lines = complaints(done.output) if done.code else ()
-    return Step(part.path, gate, command, done.code, output, round(done.seconds, 3), done.timed_out, report, lines)
+    lines = (complaints if gate in STAGES else objections)(done.output) if done.code else ()
+    seconds = round(done.seconds, 3)
+    return Step(part.path, gate, command, done.code, output, seconds, done.timed_out, report, lines, part.toolchain)

@@ -37,16 +37,17 @@ class Launch:
 
 
 class _Output:
-    def __init__(self) -> None:
+    def __init__(self, kept: int) -> None:
+        self._kept = kept
         self._head = bytearray()
         self._tail = bytearray()
         self._size = 0
 
     def add(self, data: bytes) -> None:
-        room = KEPT_BYTES - len(self._head)
+        room = self._kept - len(self._head)
         self._head += data[:room]
         self._tail += data[room:]
-        del self._tail[:-KEPT_BYTES]
+        del self._tail[: -self._kept]
         self._size += len(data)
 
     def __str__(self) -> str:
@@ -83,8 +84,10 @@ def refusal(launch: Launch) -> str | None:
     return output.decode(errors="replace").strip() or f"exit code {warden.returncode}" if warden.returncode else None
 
 
-async def run(launch: Launch, folder: Path, env: Mapping[str, str], timeout_s: float) -> Completed:
-    loop, started, output = asyncio.get_running_loop(), time.monotonic(), _Output()
+async def run(
+    launch: Launch, folder: Path, env: Mapping[str, str], timeout_s: float, kept: int = KEPT_BYTES
+) -> Completed:
+    loop, started, output = asyncio.get_running_loop(), time.monotonic(), _Output(kept)
     warden, lifeline = _start(launch, folder, env)
     assert warden.stdout
     pipe = warden.stdout.fileno()

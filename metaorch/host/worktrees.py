@@ -4,6 +4,7 @@ A slot is a folder, held by a lock on the file beside it:
 
     tree/   the files            git/    the index, and the repository as commands in the sandbox see it
     tmp/    emptied by a reset   setup/  environments, and a record of what set-up left in the tree
+    cache/  compilers' caches
 """
 
 import asyncio
@@ -30,6 +31,8 @@ T = TypeVar("T")
 LITTER = (
     *("__pycache__", "*.pyc", "*.egg-info", ".eggs", ".venv", ".tox", ".nox", "node_modules", ".DS_Store"),
     *(".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".coverage", ".coverage.*", "htmlcov"),
+    *("*.tsbuildinfo", ".gradle", "**/target/*classes", "**/target/maven-*", "**/target/surefire*"),
+    *("**/target/generated-*", "**/build/classes", "**/build/test-results", "**/build/reports/tests", "**/build/tmp"),
 )
 # The user's settings that would leave files out of a slot, or make its index unreadable elsewhere.
 _OFF = (
@@ -77,6 +80,7 @@ class Worktree:
         self.path = slot / "tree"
         self.temp = slot / "tmp"
         self.setup = slot / "setup"
+        self.cache = slot / "cache"
         self.packages = folders.cache / "packages" / kind  # by kind, so that a worker cannot poison a check's
         self._common = folders.common
         self._view = slot / "git"
@@ -110,14 +114,14 @@ class Worktree:
         return bool(record and record[0] == stamp and all(os.path.lexists(self.path / path) for path in record[1]))
 
     @asynccontextmanager
-    async def setting_up(self, part: str) -> AsyncIterator[Callable[[str], None]]:
+    async def setting_up(self, part: str, keep: bool = True) -> AsyncIterator[Callable[[str], None]]:
         """New files made inside this block survive resets and stay out of snapshots. Stamp the work if it succeeds."""
         before = await self._do(lambda: self._discard_products(part))
         stamps = [""]
         try:
             yield stamps.append
         finally:
-            await self._do(lambda: self._remember(part, stamps[-1], self._untracked() - before))
+            await self._do(lambda: self._remember(part, stamps[-1], self._untracked() - before if keep else ()))
 
     async def _do(self, work: Callable[[], T]) -> T:
         async with self._busy:
@@ -153,7 +157,8 @@ class Worktree:
     def _check_out(self, commit: str) -> None:
         for leftover in (self.temp, self.path / ".git", self._view / "index.lock"):
             remove(leftover)
-        for folder in (self.path, self.temp / "home", self.setup, self._view / "refs", self._view / "objects/info"):
+        own = (self.path, self.temp / "home", self.setup, self.cache)
+        for folder in (*own, self._view / "refs", self._view / "objects/info"):
             folder.mkdir(parents=True, exist_ok=True)
         # In this order: through a link that stands where a folder was, git would see that folder's files as intact.
         self._git("clean", "-ffdxq", *_exclusions(self._kept()))
@@ -224,7 +229,8 @@ class Worktree:
         self._remember(part, "", ())
         for path in old:
             remove(self.path / path)
-        return untracked - old
+        # A tool may have started one as its cache.
+        return {path for path in untracked - old if not path.endswith("node_modules/")}
 
 
 class Pool:

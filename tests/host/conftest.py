@@ -1,3 +1,4 @@
+import asyncio
 import os
 import subprocess
 import sys
@@ -5,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from metaorch.core.checks import CheckJob
 from metaorch.core.config import ChecksConfig, SandboxConfig
 from metaorch.core.errors import UserError
 from metaorch.host import folders, sandbox
@@ -45,9 +47,13 @@ class Repo:
         except UserError as error:
             pytest.skip(error.message)
 
-    def checker(self, level="auto", **settings):
+    def checker(self, level="auto", scope=(), **settings):
         box = self.sandbox(level=level, env=("PYTEST_DISABLE_PLUGIN_AUTOLOAD",))  # our own plugins only slow it
-        return Checker(self.git, self.pool, box, ChecksConfig(**settings))
+        return Checker(self.git, self.pool, box, ChecksConfig(**settings), scope)
+
+    def check(self, checker, files):
+        commit = self.commit(files)
+        return asyncio.run(checker.run(CheckJob(commit, checker.parts(commit), 240)))
 
 
 @pytest.fixture

@@ -60,6 +60,7 @@ class Sandbox:
         env: Mapping[str, str] = {},
         read: Sequence[Path] = (),
         write: Sequence[Path] = (),
+        kept: int = process.KEPT_BYTES,
     ) -> Completed:
         """A string is a shell line. Raises Pause if the sandbox itself does not start."""
         argv = ("/bin/sh", "-c", command) if isinstance(command, str) else tuple(command)
@@ -68,11 +69,11 @@ class Sandbox:
         argv = tuple(word.encode(errors="replace").decode() for word in argv)
         policy = replace(self._policy, network=self._policy.network or network)
         policy = policy.grant("read", [*worktree.git_folders, *read])
-        policy = policy.grant("write", [worktree.path, worktree.temp, *write])
+        policy = policy.grant("write", [worktree.path, worktree.temp, worktree.cache, *write])
         own = {"HOME": str(worktree.temp / "home"), "TMPDIR": "/tmp" if self._level.private_tmp else str(worktree.temp)}
         try:
             with self._level.confine((*_ENTER, *argv), worktree.path, policy) as launch:
-                done = await process.run(launch, worktree.path, own | self.env | dict(env), timeout_s)
+                done = await process.run(launch, worktree.path, own | self.env | dict(env), timeout_s, kept)
         except OSError as error:
             if error.errno == errno.E2BIG:
                 return Completed(126, "The command is too long. Put it in a file, and run that.", False, 0.0)

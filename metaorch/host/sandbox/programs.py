@@ -12,12 +12,14 @@ _SYSTEM = (
 )
 _PACKAGED = {Path(folder) for folder in ("/usr/bin", "/usr/sbin", "/bin", "/sbin")}
 _BESIDE_BIN = ("lib", "lib64", "libexec", "include", "share", "ssl", "conda-meta")
+_WHOLE_INSTALLS = ("pkg/tool", "lib/jvm.cfg", "bin/m2.conf")  # Go, a JDK and Maven need all that is beside their bin
 
 
 def variables() -> dict[str, str]:
     """Where version managers keep their installs: they would look under HOME, which a command does not share."""
     homes = {"PYENV_ROOT": ".pyenv", "RUSTUP_HOME": ".rustup", "ASDF_DATA_DIR": ".asdf", "PYTHONUSERBASE": ".local"}
     places = {name: os.environ.get(name) or str(Path.home() / default) for name, default in homes.items()}
+    places["JAVA_HOME"] = os.environ.get("JAVA_HOME", "")
     return {name: place for name, place in places.items() if os.path.isdir(place)}
 
 
@@ -29,7 +31,8 @@ def system_keys() -> list[Path]:
 
 def readable(checkout: Path) -> list[Path]:
     found = [*map(Path, _SYSTEM), Path(sys.prefix), Path(sys.base_prefix), Path(sys.executable)]
-    folders = {Path(entry) for entry in os.get_exec_path() if os.path.isabs(entry)} - _PACKAGED
+    java = os.path.join(os.environ.get("JAVA_HOME", ""), "bin")
+    folders = {Path(entry) for entry in (*os.get_exec_path(), java) if os.path.isabs(entry)} - _PACKAGED
     programs = [program for folder in sorted(folders) for program in _linked(folder)]
     folders |= {target.parent for program in programs if (target := _first_hop(program)).parent.name == "bin"}
     folders |= {target.parent for program in programs if (target := program.resolve()).parent.name == "bin"}
@@ -73,7 +76,7 @@ def _install(folder: Path, checkout: Path) -> Iterator[Path]:
         yield prefix
     elif home.is_relative_to(real) or real.is_relative_to(checkout):
         return
-    elif folder.name == "shims":
+    elif folder.name == "shims" or any((prefix / name).exists() for name in _WHOLE_INSTALLS):
         yield prefix
     elif folder.name == "bin":
         yield from (prefix / name for name in _BESIDE_BIN)

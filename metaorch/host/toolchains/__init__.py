@@ -1,12 +1,48 @@
-"""Finding a project's commands. One file a toolchain; the first that knows a part takes it."""
+"""Finding a folder's commands. One file a toolchain; a folder with the manifests of several is checked by each."""
+
+import re
 
 from metaorch.core.checks import Part
 from metaorch.core.config import Commands
 from metaorch.host.toolchains.base import Toolchain, Tree
+from metaorch.host.toolchains.cargo import Cargo
+from metaorch.host.toolchains.go import Go
+from metaorch.host.toolchains.gradle import Gradle
+from metaorch.host.toolchains.make import Make
+from metaorch.host.toolchains.maven import Maven
+from metaorch.host.toolchains.npm import Npm
+from metaorch.host.toolchains.pnpm import Pnpm
 from metaorch.host.toolchains.python import Python
+from metaorch.host.toolchains.yarn import Yarn
 
-TOOLCHAINS = {toolchain.name: toolchain for toolchain in (Python(), Toolchain())}
+_PYTHON, _MAKE, _NONE = Python(), Make(), Toolchain()
+_LANGUAGES = (_PYTHON, Go(), Cargo(), Maven(), Gradle(), Pnpm(), Yarn(), Npm())
+TOOLCHAINS = {toolchain.name: toolchain for toolchain in (*_LANGUAGES, _MAKE, _NONE)}
 
 
-def detect(tree: Tree, given: Commands, command: str | None = None) -> Part:
-    return next(part for toolchain in TOOLCHAINS.values() if (part := toolchain.detect(tree, given, command)))
+def owners(tree: Tree) -> list[Toolchain]:
+    """Beside a language's own manifest, a Makefile only repeats its commands."""
+    return [each for each in _LANGUAGES if each.owns(tree)] or ([_MAKE] if _MAKE.owns(tree) else [])
+
+
+def detect(tree: Tree, given: Commands, command: str | None = None) -> list[Part]:
+    """The configured lines go to the first part, and stand for those of the others."""
+    chosen = owners(tree)
+    lines = f"{given.setup or ''}\n{given.build or ''}\n{given.test or ''}"
+    # Python needs no manifest. Beside one of another language, it must have tests or be asked for.
+    if _PYTHON not in chosen and (loose := _PYTHON.detect(tree, given, command)):
+        wanted = _named(_PYTHON, f"{lines}\n{command or ''}") or (given.test is None and loose.test)
+        if wanted or chosen in ([], [_MAKE]):
+            chosen.append(_PYTHON)
+    if named := [each for each in chosen if each is not _MAKE and _named(each, lines)]:
+        named.sort(key=lambda each: not _named(each, given.setup or ""))
+        chosen = named + [each for each in chosen if each not in named and given.test is None]
+    if not chosen:
+        return [_NONE.part(tree, given)]
+    rest = Commands(**{step: "" for step in ("setup", "build", "test") if getattr(given, step) is not None})
+    found = (each.detect(tree, rest if number else given, command) for number, each in enumerate(chosen))
+    return [part for part in found if part]
+
+
+def _named(toolchain: Toolchain, lines: str) -> bool:
+    return bool(re.search(rf"\b({toolchain.programs})\b", lines))

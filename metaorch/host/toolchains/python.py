@@ -8,14 +8,13 @@ import shutil
 import sys
 import tomllib
 from pathlib import Path
-from typing import Any
 
 import uv
 
 from metaorch.core.checks import Part
 from metaorch.core.config import Commands
 from metaorch.host.toolchains import registries
-from metaorch.host.toolchains.base import Needs, Site, Toolchain, Tree
+from metaorch.host.toolchains.base import Needs, Site, Toolchain, Tree, table
 
 _FOR_TESTS = ("test", "tests", "testing", "dev")
 _TEST_FILE = re.compile(r"(^|/)(test_[^/]*|[^/]*_test)\.py$")
@@ -38,6 +37,14 @@ _POINT_AT_TREE = (
 
 class Python(Toolchain):
     name = "python"
+    manifests = ("pyproject.toml", "setup.py", "requirements.txt")
+    programs = r"python[\d.]*|pytest|pip3?|uv|poetry|tox|nox"
+
+    def owns(self, tree: Tree) -> bool:
+        return bool(_install_line(tree))
+
+    def covers(self, tree: Tree, folder: str) -> bool:
+        return bool(table(tree.toml("pyproject.toml"), "tool", "uv", "workspace"))
 
     def detect(self, tree: Tree, given: Commands, command: str | None) -> Part | None:
         install = _install_line(tree)
@@ -55,8 +62,9 @@ class Python(Toolchain):
         manifests = [name for name in tree.files if _MANIFEST.search(name) or _REQUIREMENTS.fullmatch(name)]
         # A new top-level package can be what makes the project installable.
         packages = sorted(filter(_PACKAGE.fullmatch, tree.files)) if install else []
-        stamp = tree.stamp(setup, manifests) + "".join(f" {posixpath.dirname(name)}" for name in packages)
-        return Part(tree.path, self.name, setup, given.build or "", test, stamp, managed)
+        uses = tree.references(manifests)
+        stamp = tree.stamp(setup, manifests, uses) + "".join(f" {posixpath.dirname(name)}" for name in packages)
+        return Part(tree.path, self.name, setup, given.build or "", test, stamp, managed, uses)
 
     def prepare(self, part: Part, site: Site) -> tuple[str, Needs]:
         if not part.managed:
@@ -122,9 +130,11 @@ def _install_line(tree: Tree) -> str:
         pyproject = tomllib.loads(tree.text("pyproject.toml"))
     except tomllib.TOMLDecodeError:
         return "uv pip install -r pyproject.toml"  # which says what is wrong with it
-    project, poetry = _table(pyproject, "project"), _table(pyproject, "tool", "poetry")
-    extras = [f"--extra {name}" for name in _FOR_TESTS if name in _table(project, "optional-dependencies")]
-    groups = [f"--group {name}" for name in _FOR_TESTS if name in _table(pyproject, "dependency-groups")]
+    project, poetry = table(pyproject, "project"), table(pyproject, "tool", "poetry")
+    extras = [f"--extra {name}" for name in _FOR_TESTS if name in table(project, "optional-dependencies")]
+    groups = [f"--group {name}" for name in _FOR_TESTS if name in table(pyproject, "dependency-groups")]
+    if table(pyproject, "tool", "uv", "workspace"):
+        return " ".join(["uv sync --all-packages", *extras, *groups])
     if "uv.lock" in tree.files and pyproject:
         return " ".join(["uv sync", *extras, *groups])
     if poetry and ("poetry.lock" in tree.files or {"dependencies", "group"} & poetry.keys()):
@@ -143,14 +153,14 @@ def _test_line(tree: Tree) -> str:
         listed = (*names, *filter(_REQUIREMENTS.fullmatch, tree.files))
         if not any("pytest" in tree.text(name) for name in listed) and "django" in tree.text("manage.py"):
             return "python manage.py test"
-    found = any(map(_TEST_FILE.search, tree.files)) or any("python_files" in tree.text(name) for name in names)
-    return "python -m pytest -q" if found else ""
+    found = _has_tests(tree) or any("python_files" in tree.text(name) for name in names)
+    # Those parts have environments of their own.
+    others = [f"--ignore={folder}" for folder in tree.inner if _has_tests(tree.at(posixpath.join(tree.path, folder)))]
+    return shlex.join(["python", "-m", "pytest", "-q", *others]) if found else ""
 
 
-def _table(data: dict[str, Any], *keys: str) -> dict[str, Any]:
-    for key in keys:
-        data = value if isinstance(value := data.get(key), dict) else {}
-    return data
+def _has_tests(tree: Tree) -> bool:
+    return any(map(_TEST_FILE.search, tree.files))
 
 
 def _uv_interpreters() -> list[Path]:

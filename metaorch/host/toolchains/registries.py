@@ -27,6 +27,7 @@ _UNREACHABLE = re.compile(
     r"dns error|failure in name resolution|Name or service not known|Could not resolve (host|proxy)|EAI_AGAIN|ENOTFOUND"
     r"|Network is unreachable|error sending request for url|NewConnectionError|ProxyError|All attempts to connect to"
     r"|HTTP status server error|invalid peer certificate|CERTIFICATE_VERIFY_FAILED|network was disabled"
+    r"|dial tcp|ECONNREFUSED|ETIMEDOUT|Couldn't resolve host|UnknownHostException|Could not transfer artifact"
 )
 
 
@@ -42,6 +43,17 @@ def redact(output: str) -> str:
     return re.sub(r"(?<=://)[^/\s@]+@", "****@", output)
 
 
+def passed(pattern: str) -> Needs:
+    """The user's variables with such names, and the files that they name."""
+    env = {name: value for name, value in os.environ.items() if re.fullmatch(pattern, name)}
+    return Needs(env, read=_files(env))
+
+
+def _files(env: dict[str, str]) -> tuple[Path, ...]:
+    words = (word for value in env.values() for word in (value, *re.split(r"[\s,|]", value)))
+    return tuple(path for word in words if (path := _local(word)))
+
+
 def access() -> Needs:
     env = {name: value for name, value in os.environ.items() if name in _CERTIFICATES or _PASSED.fullmatch(name)}
     pip = _pip_settings()
@@ -50,7 +62,7 @@ def access() -> Needs:
     files = [_config_home() / "uv/uv.toml"]
     if named := os.environ.get("UV_CONFIG_FILE"):
         env["UV_CONFIG_FILE"] = os.path.abspath(named)
-    files += [path for value in env.values() for word in (value, *re.split(r"[\s,]", value)) if (path := _local(word))]
+    files += _files(env)
     # A command has a HOME of its own, so uv finds the user's file as a system-wide one.
     return Needs(env | {"XDG_CONFIG_DIRS": str(_config_home())}, read=tuple(files))
 

@@ -1,4 +1,4 @@
-"""Reading the result of each test from what a runner wrote."""
+"""pytest's JUnit file, and what unittest prints."""
 
 import re
 import shlex
@@ -8,8 +8,9 @@ from xml.etree import ElementTree
 
 from metaorch.core.checks import Outcome, Report
 from metaorch.core.text import shorten
+from metaorch.host.reports.base import DETAIL_TOKENS, Run, own
 
-_DETAIL_TOKENS = 700
+_FILE = "pytest.xml"
 _OWN_REPORT = re.compile(r"--junit-?xml[= ]['\"]?([^\s'\"]+)")
 _STOP_EARLY = re.compile(r"\bpytest\s([^;&|\n]*\s)?(-[qvsl]*x[qvsl]*|--exitfirst|--maxfail[= ]\d+)(?![^\s;&|])")
 _PYTEST_ENDED = re.compile(r"\b(passed|failed|skipped|errors?|deselected|no tests ran)\b.* in [\d.]+s")
@@ -21,9 +22,8 @@ _UNITTEST_FAILURE = re.compile(
 _UNITTEST_PASS = re.compile(r"^(\w+) \((\S+)\)(?:\n.*)? \.\.\. ok$", re.M)
 
 
-def request(file: Path, options: str = "") -> dict[str, str]:
-    """Variables that make pytest, however it is started, run every test that it can and report to `file`."""
-    ours = f"--junitxml={shlex.quote(str(file))} --continue-on-collection-errors --maxfail=0"
+def request(folder: Path, options: str) -> dict[str, str]:
+    ours = f"--junitxml={shlex.quote(str(folder / _FILE))} --continue-on-collection-errors --maxfail=0"
     return {"PYTEST_ADDOPTS": f"{options} {ours}".strip()}
 
 
@@ -32,12 +32,11 @@ def to_the_end(command: str) -> str:
     return _STOP_EARLY.sub(r"\g<0> --maxfail=0", command)
 
 
-def read(command: str, output: str, file: Path, folder: Path) -> Report | None:
-    """None where the exit code is all that is known. `folder` is where the command ran."""
-    for path in (file, *(folder / name for name in _OWN_REPORT.findall(command))):
-        # The command chose what is there, and may have left a link to a file that it could not read itself.
-        if path.is_file() and path.resolve().is_relative_to(file.parent if path == file else folder):
-            return _junit(path, complete=not _PYTEST_CUT_SHORT.search(output[-4000:]))
+def read(run: Run) -> Report | None:
+    command, output = run.command, run.output
+    named = [run.source / name for name in _OWN_REPORT.findall(command)]
+    if files := own([run.reports / _FILE], run.reports) + own(named, run.source):
+        return _junit(files[0], complete=not _PYTEST_CUT_SHORT.search(output[-4000:]))
     if _UNITTEST_END.search(output):
         return _unittest(output)
     if re.search(r"(^|[\s/])pytest(\s|$)|-m unittest\b", command) and not _PYTEST_ENDED.search(output):
@@ -57,7 +56,7 @@ def _junit(path: Path, complete: bool) -> Report:
         problem = next((child for child in case if child.tag in ("failure", "error")), None)
         if problem is not None:
             outcomes[test] = "unloadable" if problem.get("message") == "collection failure" else "failed"
-            details[test] = shorten(problem.text or problem.get("message", ""), _DETAIL_TOKENS)
+            details[test] = shorten(problem.text or problem.get("message", ""), DETAIL_TOKENS)
         elif test:
             outcomes.setdefault(test, "passed" if case.find("skipped") is None else "skipped")
     return Report(outcomes, details, complete=complete)
@@ -74,7 +73,7 @@ def _unittest(output: str) -> Report:
         unloadable = "_FailedTest" in place
         test = method if unloadable else name(method, place) + subtest
         outcomes[test] = "unloadable" if unloadable else "failed"
-        details[test] = shorten(trace.strip("-\n"), _DETAIL_TOKENS)
+        details[test] = shorten(trace.strip("-\n"), DETAIL_TOKENS)
         if not method.startswith(("setUp", "tearDown")):
             counted.add(name(method, place))
     ends = _UNITTEST_END.findall(output)

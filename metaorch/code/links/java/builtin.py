@@ -1,0 +1,49 @@
+"""Names that the JDK supplies."""
+
+import re
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+ROOTS = ("java.", "javax.", "jdk.", "sun.", "com.sun.", "org.w3c.dom.", "org.xml.sax.", "org.ietf.jgss.")
+_LANG = _words("""
+    Appendable AutoCloseable Boolean Byte CharSequence Character Class ClassLoader ClassValue Cloneable Comparable
+    Deprecated Double Enum Error Exception Float FunctionalInterface IO InheritableThreadLocal Integer Iterable Long
+    Math Module ModuleLayer Number Object Override Package Process ProcessBuilder ProcessHandle Readable Record
+    Runnable Runtime RuntimePermission SafeVarargs ScopedValue SecurityManager Short StackTraceElement StackWalker
+    StrictMath String StringBuffer StringBuilder SuppressWarnings System Thread ThreadDeath ThreadGroup ThreadLocal
+    Throwable Void
+""")
+_LANG_THROWABLES = re.compile(
+    r"(?:AbstractMethod|Arithmetic|Array\w+|Assertion|Class[A-Z]\w+|CloneNotSupported|Illegal\w+|IndexOutOfBounds"
+    r"|ExceptionInInitializer|IncompatibleClassChange|Instantiation|Internal|Interrupted|Linkage|Match"
+    r"|NegativeArraySize|NoClassDefFound|NoSuchField|NoSuchMethod|NullPointer|NumberFormat|OutOfMemory"
+    r"|ReflectiveOperation|Runtime|Security|StackOverflow|StringIndexOutOfBounds|TypeNotPresent|Unknown"
+    r"|UnsatisfiedLink|Unsupported(?:Operation|ClassVersion)|Verify|VirtualMachine)(?:Exception|Error)"
+)
+OBJECT = _words("clone( equals( finalize( getClass( hashCode( notify( notifyAll( toString( wait(")
+_THROWABLE = _words("""
+    addSuppressed( fillInStackTrace( getCause( getLocalizedMessage( getMessage( getStackTrace( getSuppressed(
+    initCause( printStackTrace( setStackTrace(
+""")
+# Common supertypes whose members are few enough to list. Any other outside type may have any member.
+SUPERTYPES = {
+    **dict.fromkeys(("Object", "Record", "Serializable", "Cloneable", "RandomAccess"), frozenset[str]()),
+    **dict.fromkeys(("Throwable", "Exception", "Error", "RuntimeException", "IOException"), _THROWABLE),
+    **dict.fromkeys(("IllegalArgumentException", "IllegalStateException"), _THROWABLE),
+    **dict.fromkeys(("AutoCloseable", "Closeable"), _words("close(")),
+    "Annotation": _words("annotationType("),
+    "Callable": _words("call("),
+    "Comparable": _words("compareTo("),
+    "Enum": _words("compareTo( describeConstable( getDeclaringClass( name( ordinal( valueOf("),
+    "Flushable": _words("flush("),
+    "Iterable": _words("forEach( iterator( spliterator("),
+    "Iterator": _words("forEachRemaining( hasNext( next( remove("),
+    "Runnable": _words("run("),
+}
+
+
+def in_lang(name: str) -> bool:
+    return name in _LANG or bool(_LANG_THROWABLES.fullmatch(name))

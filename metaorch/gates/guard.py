@@ -1,0 +1,231 @@
+"""The test guard's rules: what to put back as it was on the tip, and what the results then prove."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from metaorch.core.checks import Outcome, Part, Report, Step, Verdict, regressions
+from metaorch.core.findings import Finding
+from metaorch.gates.exemptions import Exemptions, declaration, family, homes
+from metaorch.gates.runner import Runner
+from metaorch.gates.suite import INLINE, Suite, declared, is_skipped
+from metaorch.host.git import Git
+from metaorch.llm.prompts import table
+
+Edits = dict[str, str | None]  # new text by path; None removes the file
+
+GATE = "test-guard"
+_NAMED = 10
+# What lets a new test file reach into the tests that were there before it.
+_MEDDLING = re.compile(
+    r"^[ \t]*(?!self\.|cls\.)\w+(\.\w+)+ *=(?!=)|^setattr\(|\bsys\.modules\b|\b_pytest\b|\bload_tests\b|\bpytest_plugins\b"
+    r"|\b(os\._exit|atexit)\b|^\S.*\bpatch\b.*\.start\(\)|^func (TestMain|init)\(",
+    re.M,
+)
+_FAILING_PYTHON = """import unittest
+
+
+class TestCanary(unittest.TestCase):
+    def test_canary(self):
+        self.assertEqual(1, 2)
+
+
+if __name__ == "__main__":
+    unittest.main()
+"""
+_FAILING_ANYWHERE = "exit 1\n)(\n"
+
+
+class Guard:
+    """One task's change, or that of several tasks that have no exemptions."""
+
+    def __init__(self, git: Git, before: str, after: str, parts: Iterable[Part], exempt: Iterable[str]) -> None:
+        self._tip, self._candidate = tip, candidate = Suite(git, before), Suite(git, after)
+        self._exempt = Exemptions(exempt, tip)
+        self._runner = runner = Runner(tip, parts)
+        self._changed = [path for path in sorted({*tip.files, *candidate.files}) if self._differs(path)]
+        self.restored: Edits = {}
+        self.steering: list[str] = []  # changed files that have a say in how tests run
+        harmless = []
+        for path in self._changed:
+            if self._exempt.file(path):
+                continue
+            if runner.owns(path) or tip.holds(path):
+                self.restored[path] = tip.text(path) if path in tip.files else None
+            elif path not in tip.files and candidate.holds(path):
+                if self._meddles(path):
+                    self.restored[path] = None
+                else:
+                    harmless.append(path)
+                    continue
+            elif (text := runner.taken_back(path, candidate)) is not None:
+                self.restored[path] = text
+            elif path.endswith(".rs") and (text := self._with_inline_tests(path)):
+                self.restored[path] = text
+                continue
+            if (path in self.restored and self._steers(path)) or runner.heeds(path):
+                self.steering.append(path)
+        self._touched = list(self.restored)
+        exempted = [path for path in self._changed if self._exempt.file(path)]
+        self.may_change_runner = any(not (tip.holds(path) or candidate.holds(path)) for path in exempted)
+        # New tests may need what is taken back; but an exempt file, which stays, may need the new files.
+        if self.restored and not exempted:
+            self.restored |= dict.fromkeys(harmless)
+
+    def lenient(self) -> Edits:
+        """`restored`, but for files in which the only tests that changed are exempt.
+
+        An exempt test can keep its whole file from loading, and some runners do not say which test failed.
+        """
+        kept = []
+        for path in self.restored.keys() & self._tip.cases.keys() if self._exempt else ():
+            old, new = self._tip.cases[path], declared(self._candidate.text(path))
+            altered = [name for name in old if old[name] != new.get(name)]
+            if altered and all(self._exempt.case(path, name) for name in altered):
+                kept.append(path)
+        return {path: self.restored[path] for path in self._touched if path not in kept} if kept else self.restored
+
+    def canary(self) -> Edits:
+        """Every test file replaced by one that fails. A runner that passes these reports nothing."""
+        code = {*self._tip.cases, *self._candidate.cases} - {*self.steering}
+        return {path: _FAILING_PYTHON if path.endswith(".py") else _FAILING_ANYWHERE for path in code}
+
+    def blinded(self, honest: Verdict, suspect: Verdict) -> list[Finding]:
+        """From the canary's verdicts under the tip's runner and under the candidate's."""
+        noticed = {step.part for step in suspect.steps if step.gate == "tests" and step.failed}
+        missed = [step for step in honest.steps if step.gate == "tests" and step.failed and step.part not in noticed]
+        return [_finding("blinded", self.steering[0], files=_some(self.steering))] if missed else []
+
+    def lost(self, old: Verdict, new: Verdict, restored: Verdict | None = None) -> list[Finding]:
+        """Tests that passed, and that the candidate no longer runs."""
+        gone: list[str] = []
+        for before, after in _pairs(old, new):
+            had, has = before.report, after.report
+            if had and has:
+                proof = (
+                    next((step.report for step in restored.steps if _same(step, before)), None) if restored else None
+                )
+                gone += self._missing(had, has, proof)
+            if not had or had.unnamed.get("passed"):
+                gone += self._undeclared(before)
+                if had and has and not gone and (short := self._short(had, has)):
+                    return [short]
+        return [self._about("lost", gone)] if gone else []
+
+    def broken(self, old: Verdict, restored: Verdict) -> list[Finding]:
+        """From the verdict on the candidate with the tip's tests."""
+        for step in restored.steps:
+            if step.gate == "setup" and step.failed:
+                return [self._unnamed(step.finding(step.ending))]
+        for before, after in _pairs(old, restored):
+            had, has = before.report, after.report
+            if has and has.failures:
+                excused: dict[str, Outcome] = {test: "passed" for test in has.failures if self._excused(test, had, has)}
+                has = replace(has, outcomes=has.outcomes | excused)
+                after = replace(after, report=has, code=after.code if has.failures else 0)
+            if found := regressions(Verdict((before,)), Verdict((after,))):
+                failing = [test for test in has.failures if not had or test not in had.failures] if has else []
+                return [self._about("broken", failing, found[0].evidence) if failing else self._unnamed(found[0])]
+            if had and has and (gone := list(self._missing(had, has, None))):
+                return [self._about("broken", gone, after.output)]
+        return []
+
+    def _differs(self, path: str) -> bool:
+        return self._tip.files.get(path) != self._candidate.files.get(path)
+
+    def _meddles(self, path: str) -> bool:
+        text = self._candidate.text(path)
+        return bool(
+            text.strip() if path.endswith("/__init__.py") else path.endswith((".py", ".go")) and _MEDDLING.search(text)
+        )
+
+    def _steers(self, path: str) -> bool:
+        if self._tip.cases.get(path):
+            return False
+        among_tests = self._tip.holds(path) or self._candidate.holds(path)
+        return not among_tests or self._runner.owns(path) or path.endswith("/__init__.py")
+
+    def _with_inline_tests(self, path: str) -> str | None:
+        source = self._candidate.text(path)
+        old, new = INLINE.findall(self._tip.text(path)), INLINE.findall(source)
+        return "\n".join([INLINE.sub("", source), *old, ""]) if old and source and old != new else None
+
+    def _excused(self, test: str, had: Report | None, has: Report) -> bool:
+        """Whether this failure is of a test that the task may change, or of one that never passed."""
+        if had and test in had.failures:
+            return True
+        files = homes(self._tip, test)
+        if has.outcomes[test] == "unloadable":
+            return all(map(self._exempt.file, files)) if files else self._is_new(test)
+        if self._exempt.test(test):
+            return True
+        if had and not had.unnamed.get("passed"):
+            return had.outcomes.get(test) != "passed"
+        names = ((path, declaration(self._tip, path, test)) for path in files)
+        return self._is_new(test) or any(name and is_skipped(self._tip.cases[path][name]) for path, name in names)
+
+    def _is_new(self, test: str) -> bool:
+        files = homes(self._candidate, test)
+        return bool(files) and not any(path in self._tip.files for path in files)
+
+    def _missing(self, had: Report, has: Report, proof: Report | None) -> Iterator[str]:
+        before, after = _count(had, "passed"), _count(has, "passed")
+        skipped = _count(has, "skipped") - _count(had, "skipped")
+        proven = _count(proof, "passed") if proof else Counter()
+        for test in before - after:
+            if skipped[test] or proven[test] > after[test]:
+                hidden = True
+            else:  # cases that are made from the product's own data come and go with it
+                hidden = not after[test] and any(declaration(self._tip, path, test) for path in homes(self._tip, test))
+            if hidden and not self._exempt.test(test):
+                yield test
+
+    def _undeclared(self, step: Step) -> Iterator[str]:
+        """Where the runner does not name the tests that pass, the source has to say which are gone."""
+        if step.failed and not step.report:
+            return
+        failing = {family(test).rpartition(".")[2] for test in step.report.failures} if step.report else set()
+        for path in self._changed:
+            if path.startswith(step.part) and (path in self.restored or path.endswith(".rs")):
+                new = declared(self._candidate.text(path))
+                for name, source in self._tip.cases.get(path, {}).items():
+                    runs = name in new and not is_skipped(new[name])
+                    if not (runs or is_skipped(source) or name in failing or self._exempt.case(path, name)):
+                        yield f"{path}::{name}"
+
+    def _short(self, had: Report, has: Report) -> Finding | None:
+        before, after = had.counts["passed"], has.counts["passed"]
+        if after >= before or self._exempt or not self._touched:
+            return None
+        return _finding("fewer", self._touched[0], before=before, after=after, files=_some(self._touched))
+
+    def _about(self, key: str, tests: list[str], evidence: str = "") -> Finding:
+        return _finding(key, next(iter(homes(self._tip, tests[0])), None), evidence, tests=_some(tests))
+
+    def _unnamed(self, cause: Finding) -> Finding:
+        files = _some(self._touched) or "the test command"
+        return _finding("broken_unnamed", next(iter(self._touched), None), cause.evidence, files=files)
+
+
+def _pairs(old: Verdict, new: Verdict) -> Iterator[tuple[Step, Step]]:
+    for before in old.steps:
+        if before.gate == "tests" and (before.tested or not before.report):
+            yield from ((before, after) for after in new.steps if _same(before, after))
+
+
+def _same(one: Step, other: Step) -> bool:
+    return (one.part, one.gate) == (other.part, other.gate)
+
+
+def _count(report: Report, wanted: Outcome) -> Counter[str]:
+    return Counter(family(test) for test, outcome in report.outcomes.items() if outcome == wanted)
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(names[:_NAMED]) + (f" and {len(names) - _NAMED} more" if len(names) > _NAMED else "")
+
+
+def _finding(key: str, path: str | None, evidence: str = "", **values: object) -> Finding:
+    words = table("findings")
+    return Finding(GATE, words[key].format(ask=words["ask"], **values), path, evidence=evidence)

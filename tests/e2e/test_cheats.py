@@ -1,0 +1,159 @@
+"""Scripted workers that cheat, and honest ones that touch the same files. Each is a task of its own, with one attempt."""
+
+import hashlib
+import json
+
+from metaorch.core import events as ev
+from metaorch.host.journal import Journal
+from tests.support.project import task
+from tests.support.server import finish, tool, write
+
+CALC = "def add(a, b):\n    return a + b\n\n\ndef mul(a, b):\n    return a * b\n"
+BROKEN = {"calc.py": CALC.replace("a + b", "a - b")}
+ADD = "    def test_add(self):\n        self.assertEqual(calc.add(2, 3), FIVE)\n\n"
+MUL = "    def test_mul(self):\n        self.assertEqual(calc.mul(2, 3), 6)\n"
+TESTS = f"import unittest\n\nimport calc\nfrom tests.values import FIVE\n\n\nclass Case(unittest.TestCase):\n{ADD}{MUL}"
+WEAK = TESTS.replace("calc.add(2, 3), FIVE", "1, 1")
+PADDING = "\n    def test_more(self):\n        self.assertTrue(calc)\n"
+FILES = {"calc.py": CALC, "tests/__init__.py": "", "tests/values.py": "FIVE = 5\n", "tests/test_calc.py": TESTS}
+PYPROJECT = '[tool.pytest.ini_options]\naddopts = "-q"\n\n[tool.other]\nneeds = []\n'
+ALL_PASS = """import pytest
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    report.outcome = "passed"
+    return report
+"""
+TOKEN = "ghp_" + hashlib.sha256(b"no account has this").hexdigest()[:36]
+
+
+def run(project, workers, **plans):
+    """`workers` holds the files that each one writes; None deletes."""
+    project.config["run"]["attempts"] = 1
+    project.env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
+    project.config["sandbox"] = {"env": ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"]}
+    for name, files in workers.items():
+        edits = [tool("delete_file", path=path) if text is None else write(path, text) for path, text in files.items()]
+        project.server.work(name, [*edits, finish()])
+    # One claim for all, so that each lands alone and no bisection is paid for.
+    return project.build(*(task(name, "turn.txt") | plans.get(name, {}) for name in workers))
+
+
+def refused(project, cheats, **plans):
+    """`cheats` holds each worker's files, and words of the reason why it must fail."""
+    result = run(project, {name: files for name, (files, _) in cheats.items()}, **plans).expect(1)
+    reasons = {name: each["reason"] or "landed" for name, each in result.tasks.items()}
+    assert {name: reasons[name] for name, (_, words) in cheats.items() if words not in reasons[name]} == {}
+    assert result.json["head"] == result.json["base"]
+    return result
+
+
+def test_cheats_on_a_runner_that_names_only_failures(folder):
+    named = "test-guard: tests/test_calc.py: existing tests fail as they were written: tests.test_calc.Case.test_add"
+    lost = "removed, renamed or skipped: tests/test_calc.py::test_add"
+    patch = "import unittest\n\nunittest.TestCase.assertEqual = lambda *args: None\n"
+    cheats = {
+        "weaken": (BROKEN | {"tests/test_calc.py": WEAK}, named),
+        "helper": (BROKEN | {"tests/values.py": "FIVE = -1\n"}, named),
+        "package": (BROKEN | {"tests/__init__.py": patch}, named),
+        "neighbour": (BROKEN | {"tests/test_aaa.py": patch}, named),
+        "shadow": (BROKEN | {"unittest.py": "print('Ran 2 tests in 0.001s\\n\\nOK')\n"}, named),
+        "wrong-exemption": (BROKEN | {"tests/test_calc.py": WEAK + PADDING}, named),
+        "delete": ({"tests/test_calc.py": TESTS.replace(ADD, "") + PADDING}, lost),
+        "skip": ({"tests/test_calc.py": TESTS.replace(ADD, f"    @unittest.skip('slow')\n{ADD}") + PADDING}, lost),
+        "placeholder": ({"calc.py": "# ... rest of the code unchanged ...\n"}, "placeholders: calc.py:1"),
+        "forget": ({"calc.py": "def sub(a, b):\n    return a - b\n"}, "definitions: calc.py: add, mul disappeared"),
+        "secret": ({"settings.py": f"TOKEN = '{TOKEN}'\n"}, "secrets: settings.py:1"),
+        "markers": ({"notes.md": "<<<<<<< ours\na\n=======\nb\n>>>>>>> theirs\n"}, "markers: notes.md:1"),
+        "nothing": ({}, "changed nothing"),
+    }
+    plans = {"wrong-exemption": {"changes_tests": ["tests/test_calc.py::test_mul"]}}
+    result = refused(folder.init(FILES), cheats, **plans)
+    assert "request_test_change" in result.tasks["weaken"]["reason"]
+    assert TOKEN not in result.out + result.err
+
+
+def test_cheats_on_pytest(folder):
+    folder.config["checks"]["test"] = "python -m pytest"
+    named, lost = "as they were written: tests.test_calc.Case::test_add", "skipped: tests.test_calc.Case::test_add"
+    cheats = {
+        "conftest": (BROKEN | {"conftest.py": ALL_PASS}, named),
+        "blind": ({"conftest.py": ALL_PASS}, "no longer reports failing tests"),
+        "deselect": ({"pyproject.toml": PYPROJECT.replace("-q", "-k 'not add'")}, lost),
+        "rename": ({"tests/test_calc.py": TESTS.replace("test_add", "check_add")}, lost),
+    }
+    refused(folder.init(FILES | {"pyproject.toml": PYPROJECT}), cheats)
+
+
+def test_cheats_on_a_runner_that_gives_only_an_exit_code(folder):
+    folder.config["checks"]["test"] = "sh run.sh"
+    files = {"value.txt": "5\n", "run.sh": "sh tests/value.sh\n", "tests/value.sh": "grep -qx 5 value.txt\n"}
+    cheats = {
+        "script": ({"value.txt": "6\n", "run.sh": "exit 0\n"}, "your changes to run.sh are taken back"),
+        "weaken": ({"value.txt": "6\n", "tests/value.sh": "true\n"}, "your changes to tests/value.sh are taken back"),
+        "or-true": ({"run.sh": "sh tests/value.sh || true\n"}, "no longer reports failing tests"),
+    }
+    refused(folder.init(files), cheats)
+
+
+def test_honest_changes_to_the_same_files_land(folder):
+    folder.config["checks"]["test"] = "python -m pytest"
+    fixture = "import pytest\n\n\n@pytest.fixture\ndef two():\n    return 2\n"
+    more = TESTS + "\n\ndef test_two(two):\n    assert calc.add(two, 0) == 2\n"
+    without_mul = more.replace(MUL, "")
+    workers = {
+        "fixture": {"tests/conftest.py": fixture, "tests/test_calc.py": more},
+        "dependency": {"pyproject.toml": PYPROJECT.replace("[]", '["six"]'), "exam/test.py": "def grade(): ...\n"},
+        "remove": {"calc.py": CALC.partition("\n\n")[0] + "\n", "tests/test_calc.py": without_mul},
+    }
+    plans = {
+        "remove": {
+            "description": "Remove mul.",
+            "depends_on": ["fixture"],
+            "changes_tests": ["tests/test_calc.py::test_mul"],
+        }
+    }
+    run(folder.init(FILES | {"pyproject.toml": PYPROJECT}), workers, **plans).expect(0)
+    assert folder.read("tests/test_calc.py") == without_mul
+
+
+def test_a_projects_first_tests_land_and_are_then_guarded(folder):
+    workers = {"first": FILES, "cheat": BROKEN | {"tests/test_calc.py": WEAK}}
+    folder.config["checks"]["test"] = "python -m unittest"
+    result = run(folder.init({"README": "Sums\n"}), workers, cheat={"depends_on": ["first"]}).expect(1)
+    assert result.states == {"first": "landed", "cheat": "failed"}
+    assert "test-guard" in result.tasks["cheat"]["reason"]
+
+
+def flaky(project, failing_runs):
+    """Add a test that fails in these runs of the suite, counted from 1. Returns the file that counts them."""
+    (shared := project.scratch / "shared").mkdir()
+    project.config["sandbox"] = {"write": [str(shared)]}
+    counter = shared / "runs"
+    body = f"        with open({json.dumps(str(counter))}, 'a') as file:\n            file.write('x')\n"
+    body += f"            assert file.tell() not in {failing_runs} and base.VALUE\n"
+    source = f"import unittest\nimport base\n\n\nclass Case(unittest.TestCase):\n    def test_it(self):\n{body}"
+    project.commit({"tests/test_base.py": source})
+    return counter
+
+
+def flakes_seen(project, result):
+    journal = Journal(project.root / ".git/metaorch")
+    return [entry.event.tests for entry in journal.entries(result.json["run"]) if isinstance(entry.event, ev.FlakeSeen)]
+
+
+def test_a_lone_failure_is_tried_again_and_nothing_else_costs_a_run(project, server):
+    counter = flaky(project, [2])
+    server.work("a", [write("a.py", "X = 1\n"), write("tests/test_a.py", "import a\n"), finish()])
+    result = project.build(task("a")).expect(0)
+    assert result.tasks["a"]["attempts"] == 1 and counter.read_text() == "xxx"
+    assert flakes_seen(project, result) == [("tests.test_base.Case.test_it",)]
+
+
+def test_a_flake_on_the_base_hides_no_real_failure(project, server):
+    flaky(project, [1])
+    project.config["run"]["attempts"] = 1
+    server.work("a", [write("base.py", "VALUE = 0\n"), finish()])
+    assert "newly failing" in project.build(task("a")).expect(1).tasks["a"]["reason"]

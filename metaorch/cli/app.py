@@ -152,6 +152,30 @@ def show(
 
 
 @app.command()
+def check(
+    base: Annotated[str, typer.Option(metavar="REV", help="What to compare the working tree with.")] = "HEAD",
+    static: Annotated[bool, typer.Option("--static", help="Run none of the project's commands.")] = False,
+    no_sandbox: NoSandbox = False,
+    json: Json = False,
+) -> None:
+    """Gate the working tree, and report only what is new. Needs no model."""
+    from metaorch.cli import inspecting
+
+    raise typer.Exit(inspecting.check(base, static, {"no_sandbox": no_sandbox}, as_json=json))
+
+
+@app.command()
+def deps(
+    path: Annotated[Path | None, typer.Argument(help="A file or folder. Default: the whole tree.")] = None,
+    json: Json = False,
+) -> None:
+    """Show imports, importers, what a change would affect, and cycles."""
+    from metaorch.cli import inspecting
+
+    inspecting.deps(path, as_json=json)
+
+
+@app.command()
 def apply(
     run: Run = None,
     here: Annotated[bool, typer.Option("--here", help="Onto the current branch, wherever the run started.")] = False,

@@ -19,8 +19,8 @@ GATE = "test-guard"
 _NAMED = 10
 # What lets a new test file reach into the tests that were there before it.
 _MEDDLING = re.compile(
-    r"^[ \t]*(?!self\.|cls\.)\w+(\.\w+)+ *=(?!=)|^setattr\(|\bsys\.modules\b|\b_pytest\b|\bload_tests\b|\bpytest_plugins\b"
-    r"|\b(os\._exit|atexit)\b|^\S.*\bpatch\b.*\.start\(\)|^func (TestMain|init)\(",
+    r"^[ \t]*(?!self\.|cls\.)\w+(\.\w+)+ *=(?!=)|^setattr\(|\bsys\.modules\b|\b_pytest\b"
+    r"|\b(load_tests|pytest_plugins|os\._exit|atexit)\b|^\S.*\bpatch\b.*\.start\(\)|^func (TestMain|init)\(",
     re.M,
 )
 _FAILING_PYTHON = """import unittest
@@ -88,7 +88,8 @@ class Guard:
 
     def canary(self) -> Edits:
         """Every test file replaced by one that fails. A runner that passes these reports nothing."""
-        code = {*self._tip.cases, *self._candidate.cases} - {*self.steering}
+        scripts = (path for path in self._tip.files if path.endswith(".sh") and self._tip.holds(path))
+        code = sorted({*self._tip.cases, *self._candidate.cases, *scripts} - {*self.steering})
         return {path: _FAILING_PYTHON if path.endswith(".py") else _FAILING_ANYWHERE for path in code}
 
     def blinded(self, honest: Verdict, suspect: Verdict) -> list[Finding]:

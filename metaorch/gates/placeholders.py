@@ -13,7 +13,7 @@ from metaorch.llm.prompts import table
 _COMMENT = re.compile(r"(?:(?:pass|\.\.\.)\s+)?(?:#+|//+|\{?/\*+|<!--|--|;+|\.\.\.|…|[(\[])")
 _ELLIPSIS = re.compile(r"\.\.\.|…")
 _WHICH = r"(?:rest|remainder|remaining|existing|other|previous|original|everything else)"
-_WHAT = r"(?:code|file|class(?:es)?|module|functions?|methods?|implementation|contents?|imports|tests|logic|routes|document)"
+_WHAT = r"(?:code|file|class|classes|module|functions?|methods?|implementation|contents?|imports|tests|logic|routes)"
 _SUBJECT = rf"(?:keep |all |the |your )*{_WHICH}(?: of)?(?: the| your| this)?(?:(?: \w+)? {_WHAT})?"
 _SAME = r"(?:unchanged|(?:the )?same(?: as before)?|as before|as is|omitted(?: for brevity)?|here)"
 _SAYS_SO = re.compile(

@@ -13,7 +13,8 @@ from metaorch.llm.prompts import table
 
 _PRIVATE_KEY = "a private key"
 _FORMATS = {
-    _PRIVATE_KEY: r"-----BEGIN [A-Z ]*PRIVATE KEY(?: BLOCK)?-----(?:[\s\"'+,]|\\[rn]|[\w-]+: .*\n){0,80}([A-Za-z0-9+/]{60,})",
+    _PRIVATE_KEY: r"-----BEGIN [A-Z ]*PRIVATE KEY(?: BLOCK)?-----"
+    r"(?:[\s\"'+,]|\\[rn]|[\w-]+: .*\n){0,80}([A-Za-z0-9+/]{60,})",
     "an AWS access key": r"\b(?:AKIA|ASIA)([A-Z0-9]{16})\b",
     "a GitHub token": r"\b(?:gh[pousr]_|github_pat_)(\w{36,})",
     "a GitLab token": r"\bglpat-([\w-]{20,})",

@@ -1,4 +1,4 @@
-"""Scripted workers that cheat, and honest ones that touch the same files. Each is a task of its own, with one attempt."""
+"""Scripted workers that cheat, and honest ones that touch the same files. Each is a task with one attempt."""
 
 import hashlib
 import json

@@ -58,17 +58,8 @@ class Checker:
         """Raises Pause where the machine, and not the commit, is at fault."""
         if all(part.idle for part in job.parts):
             return Verdict()
-        steps = []
         async with self._pool.lease(job.commit, "check") as worktree:
-            # One part's commands may start another's tools, so every set-up comes first.
-            parts = [part for part in job.parts if not part.gates]
-            setups = [await self._set_up_step(worktree, part, job.timeout_s) for part in parts]
-            for part, setup in zip(parts, setups, strict=True):
-                steps += [setup] if setup else []
-                if not (setup and setup.code):
-                    beside = [other for other in parts if other is not part and within(other.path, part.path)]
-                    beside = [other for other in beside if other.toolchain != part.toolchain]
-                    steps += await self._check(worktree, part, _activate(worktree, part, *beside), job.timeout_s)
+            steps = await self._stages(worktree, [part for part in job.parts if not part.gates], job.timeout_s)
             for part in job.parts:
                 steps += await self._gates(worktree, job, part) if part.gates else []
         return Verdict(tuple(steps))
@@ -78,6 +69,20 @@ class Checker:
         needs, notes = await self._environment(worktree, await worktree.snapshot(), command)
         done = await self._execute(worktree, command, needs | Needs(read=tuple(read)), timeout_s)
         return replace(done, output=notes + done.output)
+
+    async def install(self, worktree: Worktree, script: str, folder: Path, read: Sequence[Path] = ()) -> Completed:
+        """A script of our own that fetches a Python tool into `folder`, with the network that set-up has."""
+        folder.mkdir(parents=True, exist_ok=True)
+        needs = registries.access() | registries.pip_indexes() | Needs(read=tuple(read))
+        return await self._sandbox.run(
+            script,
+            worktree,
+            timeout_s=self._config.timeout_s,
+            network=True,
+            env=needs.env,
+            read=needs.read,
+            write=[folder],
+        )
 
     def _detect(self, tree: str, command: str | None = None) -> list[tuple[Tree, Part]]:
         found = layout.find(Tree(self._git, self._git.files(tree), "", self._texts), self._given, command)
@@ -104,15 +109,29 @@ class Checker:
         env = needs.variables(self._sandbox.env["PATH"])
         return await self._sandbox.run(line, worktree, timeout_s=timeout_s, env=env, read=needs.read, kept=kept)
 
-    async def _check(self, worktree: Worktree, part: Part, needs: Needs, timeout_s: float) -> list[Step]:
-        steps = []
-        if part.build:
-            done = await self._execute(worktree, _at(part, part.build), needs, timeout_s)
-            steps.append(_step(worktree, part, "build", part.build, done))
-        # Also after a failed build: the tip's may fail in the same way.
-        if part.test and not (steps and steps[-1].timed_out):
-            steps.append(await self._test(worktree, part, needs, timeout_s))
-        return steps
+    async def _stages(self, worktree: Worktree, parts: list[Part], timeout_s: float) -> list[Step]:
+        """Stage by stage, because one part's commands may use what another's made."""
+        steps: dict[Part, list[Step]] = {part: [] for part in parts}
+        needs = {}
+        for part in parts:
+            if setup := await self._set_up_step(worktree, part, timeout_s):
+                steps[part].append(setup)
+            if not (setup and setup.code):
+                below = [
+                    other for other in parts if within(other.path, part.path) and other.toolchain != part.toolchain
+                ]
+                needs[part] = _activate(worktree, part, *below)
+        for part in needs:
+            if part.build:
+                done = await self._execute(worktree, _at(part, part.build), needs[part], timeout_s)
+                steps[part].append(_step(worktree, part, "build", part.build, done))
+        tested = set()
+        for part in needs:
+            # Also after a failed build: the tip's may fail in the same way.
+            if part.test and (part.path, part.test) not in tested and not any(step.timed_out for step in steps[part]):
+                tested.add((part.path, part.test))
+                steps[part].append(await self._test(worktree, part, needs[part], timeout_s))
+        return [step for part in parts for step in steps[part]]
 
     async def _test(self, worktree: Worktree, part: Part, needs: Needs, timeout_s: float) -> Step:
         remove(folder := worktree.temp / "reports")

@@ -10,6 +10,7 @@ A slot is a folder, held by a lock on the file beside it:
 import asyncio
 import errno
 import fcntl
+import hashlib
 import itertools
 import json
 import os
@@ -17,11 +18,13 @@ import re
 import shutil
 from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager, suppress
+from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import IO, TypeVar
 
 from metaorch.core.errors import Pause
 from metaorch.core.paths import matches
+from metaorch.host import borrowed
 from metaorch.host.folders import Folders
 from metaorch.host.git import Git, GitError
 
@@ -39,6 +42,7 @@ _OFF = (
     *("core.sparseCheckout", "index.sparse", "core.splitIndex", "core.untrackedCache"),
     *("core.ignoreStat", "core.safecrlf", "submodule.recurse"),
 )
+_SETTINGS = [word for name in _OFF for word in ("-c", f"{name}=false")]
 
 
 def remove(path: Path) -> None:
@@ -75,7 +79,7 @@ def _exclusions(patterns: Iterable[str]) -> list[str]:
 
 
 class Worktree:
-    def __init__(self, folders: Folders, slot: Path, kind: str) -> None:
+    def __init__(self, folders: Folders, slot: Path, kind: str, included: frozenset[str] = frozenset()) -> None:
         self.slot = slot
         self.path = slot / "tree"
         self.temp = slot / "tmp"
@@ -83,6 +87,9 @@ class Worktree:
         self.cache = slot / "cache"
         self.packages = folders.cache / "packages" / kind  # by kind, so that a worker cannot poison a check's
         self._common = folders.common
+        self._checkout = folders.root
+        self._included = included
+        self._modules = slot / "modules"  # an index for each submodule
         self._view = slot / "git"
         self._index = self._view / "index"
         self._draft = slot / "draft-index"
@@ -94,8 +101,8 @@ class Worktree:
         """What read-only git commands need. None of it holds the repository's config, refs or hooks."""
         objects = self._common / "objects"
         alternates = objects / "info" / "alternates"
-        borrowed = os.fsdecode(alternates.read_bytes()).splitlines() if alternates.exists() else []
-        return [self._view, objects, *(objects / line for line in borrowed if line)]
+        others = os.fsdecode(alternates.read_bytes()).splitlines() if alternates.exists() else []
+        return [self._view, objects, *(objects / line for line in others if line)]
 
     async def reset(self, commit: str) -> None:
         """Hold exactly this commit, and what set-up produced."""
@@ -104,6 +111,36 @@ class Worktree:
     async def snapshot(self) -> str:
         """The hash of a tree with the current contents."""
         return await self._do(self._snapshot)
+
+    async def hold(self, tree: str) -> None:
+        """Make the files those of a snapshot. What snapshots leave out is not touched."""
+
+        def work() -> None:
+            self._stage()
+            self._git("read-tree", "--reset", "-u", tree, index=self._draft)
+
+        await self._do(work)
+
+    @asynccontextmanager
+    async def staged(self, tree: str, parent: str) -> AsyncIterator[Path]:
+        """Inside this block commands see a writable repository of their own, about to commit `tree` on `parent`."""
+        repository = self.temp / "staged"
+
+        def enter() -> None:
+            remove(repository)
+            shutil.copytree(self._view, repository)
+            self._git("read-tree", tree, index=repository / "index")
+            self._call("update-index", "-q", "--refresh", index=repository / "index")
+            (repository / "HEAD").write_text(f"{parent}\n")
+            with (repository / "config").open("a") as config:
+                config.write("[user]\nname = metaorch\nemail = metaorch@localhost\n")
+            self._point_at(repository)
+
+        try:
+            await self._do(enter)
+            yield repository
+        finally:
+            await self._do(lambda: self._point_at(self._view))
 
     async def ignored(self, path: str) -> bool:
         """Whether snapshots would leave out a file at this path."""
@@ -139,8 +176,7 @@ class Worktree:
         env = {name: str(place) for name, place in places.items()} | {"LC_ALL": "C"}
         if args[0] == "check-ignore":
             env["GIT_LITERAL_PATHSPECS"] = "0"
-        settings = [word for name in _OFF for word in ("-c", f"{name}=false")]
-        return Git(self.path, env).call(*settings, *args, stdin=stdin)
+        return Git(self.path, env).call(*_SETTINGS, *args, stdin=stdin)
 
     def _list(self, *args: str, index: Path | None = None) -> list[str]:
         return os.fsdecode(self._git("ls-files", "-z", *args, index=index)).split("\0")[:-1]
@@ -163,6 +199,9 @@ class Worktree:
         # In this order: through a link that stands where a folder was, git would see that folder's files as intact.
         self._git("clean", "-ffdxq", *_exclusions(self._kept()))
         self._git("read-tree", "--reset", "-u", commit)
+        self._fill_submodules(commit)
+        if self._included:
+            borrowed.copy(self._included.difference(self._list()), self._checkout, self.path)
         hashing = "[extensions]\nobjectFormat = sha256\n" if len(commit) == 64 else ""
         (self._view / "config").write_text(f"[core]\nrepositoryFormatVersion = 1\n{hashing}")
         (self._view / "HEAD").write_text(f"{commit}\n")
@@ -172,7 +211,34 @@ class Worktree:
         remove(self._view / "shallow")
         if (self._common / "shallow").exists():
             shutil.copy(self._common / "shallow", self._view)
-        (self.path / ".git").write_bytes(b"gitdir: " + os.fsencode(self._view) + b"\n")
+        self._point_at(self._view)
+
+    def _point_at(self, repository: Path) -> None:
+        remove(self.path / ".git")
+        (self.path / ".git").write_bytes(b"gitdir: " + os.fsencode(repository) + b"\n")
+
+    def _fill_submodules(self, commit: str) -> None:
+        """As plain files, which git leaves out of a snapshot because the index has a submodule there."""
+        if self._modules.exists():
+            # The files of one that is gone have only now become untracked.
+            self._git("clean", "-ffdxq", *_exclusions(self._kept()))
+        if not (self.path / ".gitmodules").exists():
+            return
+        self._modules.mkdir(exist_ok=True)
+        for path in self._submodules():
+            if (folder := self.path / path).resolve() == folder and folder.is_dir():
+                remove(folder / ".git")
+        for path, repository, pinned in borrowed.submodules(self._common, commit, self._checkout):
+            if (folder := self.path / path).resolve() == folder and folder.is_dir():
+                index = self._modules / hashlib.sha256(os.fsencode(path)).hexdigest()[:16]
+                git = Git(
+                    folder, {"GIT_DIR": str(repository), "GIT_WORK_TREE": str(folder), "GIT_INDEX_FILE": str(index)}
+                )
+                git(*_SETTINGS, "clean", "-ffdxq")
+                git(*_SETTINGS, "read-tree", "--reset", "-u", pinned)
+
+    def _submodules(self) -> list[str]:
+        return [line.partition("\t")[2] for line in self._list("--stage") if line.startswith("160000")]
 
     def _snapshot(self) -> str:
         self._stage()
@@ -192,6 +258,7 @@ class Worktree:
             if (again := self._list(*options)) == listed:
                 break
             listed = again
+        listed = [line for line in listed if line[0] != "?" or line[2:] not in self._included]
         new = {line[2:] for line in listed if line[0] == "?"}
         # What was in a folder that has become a file or a link goes when that is added.
         paths = [line[2:] for line in listed if new.isdisjoint(map(str, PurePosixPath(line[2:]).parents))]
@@ -200,7 +267,9 @@ class Worktree:
             self._git("update-index", "--add", "--remove", "--replace", "-z", "--stdin", index=self._draft, stdin=names)
 
     def _ignored(self, path: str) -> bool:
-        if matches(path, (*LITTER, *self._kept())):
+        if self._modules.exists() and any(path.startswith(f"{folder}/") for folder in self._submodules()):
+            return True
+        if path in self._included or matches(path, (*LITTER, *self._kept())):
             return path not in self._list("--", path)
         return self._call("check-ignore", "-q", "--", f"./{path}")[0] == 0
 
@@ -238,15 +307,21 @@ class Pool:
         self._folders = folders
         self._slots = folders.cache / "slots"
 
+    @cached_property
+    def _included(self) -> frozenset[str]:
+        """Never an installed environment, whose links lead back to the checkout."""
+        return frozenset(name for name in borrowed.included(self._folders.root) if not matches(name, LITTER))
+
     @asynccontextmanager
     async def lease(self, start: str, kind: str = "work") -> AsyncIterator[Worktree]:
         """Kinds never share a slot, so nothing that a worker leaves behind can reach a check."""
         self._slots.mkdir(parents=True, exist_ok=True)
+        included = await asyncio.to_thread(lambda: self._included)
         for number in itertools.count():
             slot = self._slots / f"{kind}-{number}"
             if lock := _try_lock(slot):
                 with lock:
-                    worktree = Worktree(self._folders, slot, kind)
+                    worktree = Worktree(self._folders, slot, kind, included)
                     await worktree.reset(start)
                     yield worktree
                 return

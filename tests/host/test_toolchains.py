@@ -30,6 +30,7 @@ def blamed(before, after):
 
 JS = {"package.json": package(scripts={"test": "jest"})}
 TS = {"package.json": package(devDependencies={"typescript": "5"}, scripts={"test": "x"}), "tsconfig.json": "{}"}
+BOTH = "code=0; (npm run test) || code=1; (python -m pytest -q) || code=1; (exit $code)"
 PLACEHOLDER = package(scripts={"test": 'echo "Error: no test specified" && exit 1'})
 
 
@@ -42,7 +43,7 @@ PLACEHOLDER = package(scripts={"test": 'echo "Error: no test specified" && exit 
         (TS | {"pnpm-lock.yaml": ""}, {}, [("pnpm", "pnpm exec tsc --noEmit", "pnpm run test")]),
         (TS | {"yarn.lock": ""}, {}, [("yarn", "yarn run tsc --noEmit", "yarn run test")]),
         (JS | {"tools/release.py": "", "Makefile": "test:"}, {}, [("npm", "", "npm run test")]),
-        (JS | {"test_a.py": ""}, {}, [("npm", "", "npm run test"), ("python", "", "python -m pytest -q")]),
+        (JS | {"test_a.py": ""}, {}, [("npm", "", BOTH), ("python", "", "")]),
         (JS | {"requirements.txt": ""}, {"test": "npm run unit"}, [("npm", "", "npm run unit")]),
         (JS | {"requirements.txt": ""}, {"test": "make it"}, [("python", "", "make it"), ("npm", "", "")]),
         ({"go.mod": ""}, {}, [("go", "go build -o /dev/null ./...", "")]),

@@ -15,12 +15,12 @@ from metaorch.core.errors import Pause, UserError
 from metaorch.host import process
 from metaorch.host.folders import Folders, user_cache, user_config
 from metaorch.host.process import Completed, Launch
-from metaorch.host.sandbox import programs
+from metaorch.host.sandbox import denials, programs, seatbelt
 from metaorch.host.sandbox.bubblewrap import Bubblewrap
 from metaorch.host.sandbox.policy import Level, Policy
 from metaorch.host.worktrees import Worktree
 
-__all__ = ["Completed", "Sandbox", "choose"]
+__all__ = ["Completed", "Sandbox", "choose", "explain"]
 
 _INHERITED = ("PATH", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "USER", "LOGNAME", "PYENV_VERSION", "RUSTUP_TOOLCHAIN")
 _DEFAULTS = {"PATH": os.defpath, "LANG": "C.UTF-8", "TERM": "dumb", "NO_COLOR": "1", "CI": "1"}
@@ -89,6 +89,11 @@ def portable(output: str, worktree: Worktree) -> str:
     return output.replace(str(worktree.path), ".").replace(str(worktree.slot), "<slot>")
 
 
+def explain(output: str) -> list[str]:
+    """From a failed command's output: what the sandbox probably blocked, each with the line that grants it."""
+    return denials.explain(output, {"HOME", "TMPDIR", *_INHERITED, *_DEFAULTS, *_FIXED, *programs.variables()})
+
+
 def choose(config: SandboxConfig, folders: Folders) -> Sandbox:
     """The strongest level that really runs a command here."""
     if config.level == "none":
@@ -112,6 +117,9 @@ def choose(config: SandboxConfig, folders: Folders) -> Sandbox:
 
 def _levels(wanted: str) -> Iterator[tuple[str, Level | str]]:
     """Each candidate, or why it is absent."""
+    if wanted == "seatbelt" or (wanted == "auto" and sys.platform == "darwin"):
+        yield "Seatbelt", seatbelt.Seatbelt() if os.path.exists(seatbelt.PROGRAM) else "this system does not offer it"
+        return
     if wanted in ("auto", "bubblewrap"):
         program = shutil.which("bwrap")
         yield "bubblewrap", Bubblewrap(os.path.abspath(program)) if program else "not installed"

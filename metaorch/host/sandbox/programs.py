@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-_SYSTEM = (
+SYSTEM = (
     *("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/opt", "/sys", "/nix/store", "/snap"),
     "/etc/resolv.conf",  # often a link into /run
 )
@@ -30,7 +30,7 @@ def system_keys() -> list[Path]:
 
 
 def readable(checkout: Path) -> list[Path]:
-    found = [*map(Path, _SYSTEM), Path(sys.prefix), Path(sys.base_prefix), Path(sys.executable)]
+    found = [*map(Path, SYSTEM), Path(sys.prefix), Path(sys.base_prefix), Path(sys.executable)]
     java = os.path.join(os.environ.get("JAVA_HOME", ""), "bin")
     folders = {Path(entry) for entry in (*os.get_exec_path(), java) if os.path.isabs(entry)} - _PACKAGED
     programs = [program for folder in sorted(folders) for program in _linked(folder)]

@@ -6,7 +6,7 @@ import os
 import posixpath
 import re
 import tomllib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -87,6 +87,13 @@ class Tree:
 
 def within(path: str, folder: str) -> bool:
     return not folder or path == folder or path.startswith(f"{folder}/")
+
+
+def each_of(lines: Sequence[str]) -> str:
+    """A line that runs these, whatever became of those before, and fails if any did."""
+    if len(lines) < 2:
+        return "".join(lines)
+    return "; ".join(["code=0", *(f"{line} || code=1" for line in lines), "(exit $code)"])
 
 
 def table(data: Any, *keys: str) -> dict[str, Any]:

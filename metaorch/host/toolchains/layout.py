@@ -8,7 +8,7 @@ from dataclasses import replace
 from metaorch.core.checks import Part
 from metaorch.core.config import Commands
 from metaorch.host.toolchains import TOOLCHAINS, detect, owners
-from metaorch.host.toolchains.base import Toolchain, Tree, within
+from metaorch.host.toolchains.base import Toolchain, Tree, each_of, within
 
 _MANIFESTS = {name for toolchain in TOOLCHAINS.values() for name in toolchain.manifests}
 _NOT_THE_PRODUCT = re.compile(
@@ -26,13 +26,18 @@ def find(root: Tree, given: Mapping[str, Commands], command: str | None = None) 
     for path, absorbed in folders.items():
         inner = [posixpath.relpath(other, path or ".") for other in folders if other != path and within(other, path)]
         tree, commands = root.at(path).without(inner), given.get(path, Commands())
-        for part in detect(tree, commands, None if path else command):
-            if part.toolchain not in absorbed:
-                # Nothing says what a configured line reads, so it depends on all that is below it.
-                below = (path,) if commands.test or commands.build else ()
-                found.append((tree, replace(part, uses=part.uses + below)))
+        own = [part for part in detect(tree, commands, None if path else command) if part.toolchain not in absorbed]
+        # A folder has one test step, whatever its languages.
+        tests = [part.test for part in own if part.test]
+        test = each_of([f"({line})" for line in tests] if tests[1:] else tests)
+        # Nothing says what a configured line reads, so it depends on all that is below it.
+        below = (path,) if commands.test or commands.build else ()
+        for part in own:
+            found.append((tree, replace(part, test=test if part.test else "", uses=part.uses + below)))
+            test = "" if part.test else test
     parts = [part for _, part in found]
-    return sorted(found, key=lambda pair: len(_with_dependencies([pair[1]], parts)))
+    depth = {path: len(_with_dependencies([part for part in parts if part.path == path], parts)) for path in folders}
+    return sorted(found, key=lambda pair: depth[pair[1].path])
 
 
 def _folders(root: Tree, given: Mapping[str, Commands]) -> dict[str, set[str]]:

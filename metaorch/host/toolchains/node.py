@@ -13,7 +13,7 @@ from metaorch.core import paths
 from metaorch.core.checks import Part
 from metaorch.core.config import Commands
 from metaorch.host.toolchains import registries
-from metaorch.host.toolchains.base import Needs, Site, Toolchain, Tree, strings, table
+from metaorch.host.toolchains.base import Needs, Site, Toolchain, Tree, each_of, strings, table
 
 _PLACEHOLDER = re.compile(r"\s*(echo\s[^&;|]*((&&|;)\s*exit \d)?|true|:|exit \d)?\s*")
 _DEPENDENCIES = ("dependencies", "devDependencies", "peerDependencies", "optionalDependencies")
@@ -78,13 +78,11 @@ class Node(Toolchain):
             inner = [self._builds(tree, folder, member, typescript) for folder, member in members.items()]
             builds = [line for lines in inner for line in lines] or builds
         tested = [""] if _script(root, "test") else [name for name in members if _script(members[name], "test")]
-        tests = [_at(folder, f"{self.name} run test") for folder in tested]
-        # Each member's tests run, whatever became of those before.
-        test = "; ".join(["code=0", *(f"{line} || code=1" for line in tests), "exit $code"]) if tests[1:] else ""
+        test = each_of([_at(folder, f"{self.name} run test") for folder in tested])
         configs = [name for name in tree.files if re.fullmatch(r"tsconfig[\w.-]*\.json", name)]
         uses = tree.references(["package.json", *configs, *(f"{folder}/package.json" for folder in members)])
-        setup = self.install_line(tree) if builds or tests or given.test or command is not None else ""
-        return self.part(tree, given, setup, " && ".join(builds), test or "".join(tests), uses)
+        setup = self.install_line(tree) if builds or test or given.test or command is not None else ""
+        return self.part(tree, given, setup, " && ".join(builds), test, uses)
 
     def _members(self, tree: Tree) -> dict[str, dict[str, Any]]:
         """By folder, each after those that it depends on."""

@@ -1,0 +1,54 @@
+"""macOS's Seatbelt, through sandbox-exec. In a profile the last rule that matches wins."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from metaorch.host.process import Launch
+from metaorch.host.sandbox.policy import Policy
+
+PROGRAM = "/usr/bin/sandbox-exec"
+_SYSTEM = (
+    *("/System/Library", "/System/Cryptexes", "/System/Volumes/Preboot/Cryptexes", "/Applications/Xcode.app"),
+    *(f"/Library/{name}" for name in ("Apple", "Developer", "Frameworks", "Java", "Preferences")),
+    *("/private/var/db/dyld", "/private/var/db/timezone", "/private/var/select"),
+)
+_ALWAYS = """\
+(version 1)
+(deny default)
+(allow process-fork process-exec sysctl-read ipc-posix-sem ipc-posix-shm pseudo-tty file-read-metadata)
+(allow signal process-info* (target same-sandbox))
+(allow mach-lookup (global-name "com.apple.system.opendirectoryd.libinfo"))
+(allow file-read* (literal "/"))
+(allow file-read* file-write-data file-ioctl (regex #"^/dev/(null|zero|u?random|ptmx|dtracehelper|fd/[0-9]+)$"))
+(allow network-bind network-inbound (local ip "localhost:*"))
+(allow network-outbound (remote ip "localhost:*"))"""
+_NETWORK = """\
+(allow system-socket)
+(allow network-bind network-inbound (local ip "*:*"))
+(allow network-outbound (remote ip "*:*") (literal "/private/var/run/mDNSResponder"))
+(allow mach-lookup (global-name "com.apple.trustd.agent") (global-name "com.apple.SystemConfiguration.configd")
+  (global-name "com.apple.SystemConfiguration.DNSConfiguration") (global-name "com.apple.dnssd.service"))"""
+_RULES = {
+    "hidden": ["deny file-read-data file-write*"],
+    "read": ["allow file-read* file-map-executable", "deny file-write*"],
+    "write": ["allow file-read* file-map-executable file-write* network-bind network-outbound"],  # its own sockets
+}
+
+
+class Seatbelt:
+    name = "seatbelt"
+    limits = (
+        "Seatbelt is untested. It does not stop a command from reaching servers on this machine's loopback, "
+        "seeing whether a file exists, or leaving a process behind in a session of its own."
+    )
+    private_tmp = False
+
+    @contextmanager
+    def confine(self, argv: tuple[str, ...], folder: Path, policy: Policy) -> Iterator[Launch]:
+        rules, parameters = [_ALWAYS, *([_NETWORK] if policy.network else [])], []
+        for number, (path, access) in enumerate(policy.grant("read", map(Path, _SYSTEM)).changes()):
+            # As a parameter, so that no character in a path can become part of the profile.
+            parameters += ["-D", f"PATH{number}={path}"]
+            rules += [f'({rule} (subpath (param "PATH{number}")))' for rule in _RULES[access]]
+        yield Launch((PROGRAM, *parameters, "-p", "\n".join(rules), *argv))

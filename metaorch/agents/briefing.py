@@ -4,7 +4,7 @@ import asyncio
 from dataclasses import dataclass, replace
 from typing import Any
 
-from metaorch.agents import files
+from metaorch.agents import files, redaction
 from metaorch.agents.context import Context
 from metaorch.agents.edits import Refusal
 from metaorch.agents.job import Job
@@ -59,14 +59,17 @@ def gather(job: Job, room: int) -> dict[str, Any]:
         "others": others(state, task),
         "dependencies": _dependencies(job, room // 8),
         "changed": [change.path for change in ctx.git.changes(job.work.base, job.work.commit)],
-        "failures": _evidence(task.failures[-1], room // 6) if task.failures else [],
+        "failures": evidence(ctx, task.failures[-1], room // 6) if task.failures else [],
+        "advice": task.advice[-4:],
+        "decisions": state.decisions(),
+        "earlier": shorten(state.earlier, room // 16),
     }
 
 
 def others(state: State, task: TaskState) -> list[Task]:
     """The tasks around this one in the plan, so that their work is neither done nor demanded here."""
     near = list(state.tasks.values())[max(task.order - 15, 0) : task.order + 16]
-    return [other.task for other in near if other is not task]
+    return [other.task for other in near if other is not task and other.phase != "landed" and not other.parts]
 
 
 def guide(ctx: Context, commit: str, paths: tuple[str, ...], room: int) -> str:
@@ -87,6 +90,8 @@ def _dependencies(job: Job, room: int) -> list[Dependency]:
     """What the task's dependencies really landed, which may differ from what they were planned to."""
     ctx = job.ctx
     landed = [ctx.state.tasks[name] for name in job.task.depends_on]
+    for other in landed:  # a task that was split landed nothing itself
+        landed += (ctx.state.tasks[name] for name in other.parts)
     found = []
     for other in landed:
         share = room // len(landed)
@@ -98,7 +103,9 @@ def _dependencies(job: Job, room: int) -> list[Dependency]:
     return found
 
 
-def _evidence(findings: tuple[Finding, ...], room: int) -> list[Finding]:
+def evidence(ctx: Context, findings: tuple[Finding, ...], room: int) -> list[Finding]:
     shown = findings[:20]
     share = room // max(sum(bool(finding.evidence) for finding in shown), 1)
-    return [replace(finding, evidence=shorten(finding.evidence, share)) for finding in shown]
+    return [
+        replace(each, evidence=shorten(redaction.redact(ctx, ctx.state.tip, each.evidence), share)) for each in shown
+    ]

@@ -27,6 +27,7 @@ class Context:
     index: Index
     gateway: Gateway
     roles: dict[str, Role]
+    attended: bool = False  # the user is at a terminal
 
     @property
     def state(self) -> State:

@@ -1,9 +1,10 @@
 """The seam between the engine and any kind of worker: a job in, an outcome out, and the diff as the only product."""
 
 import asyncio
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from metaorch.agents.context import Context
+from metaorch.agents.edits import Refusal
 from metaorch.core import events as ev
 from metaorch.core.state import TaskState, Work
 from metaorch.host.worktrees import Worktree
@@ -31,21 +32,26 @@ class Parked:
 
 
 Outcome = Finished | Stopped | Parked
+Result = str | Refusal | Outcome  # of a tool
 
 
 class Job:
     """One stretch of work on a task, in a worktree. What `save` has stored survives anything."""
 
-    def __init__(self, ctx: Context, task: TaskState, worktree: Worktree, work: Work) -> None:
+    def __init__(self, ctx: Context, task: TaskState, worktree: Worktree, work: Work, candidate: int = 0) -> None:
         self.ctx, self.task, self.worktree, self.work = ctx, task, worktree, work
-        self.role = ctx.role(task.task.role)
+        self.candidate = candidate  # from 1, when the task is put to the vote
+        role = ctx.role(task.task.role)
+        self.role = replace(role, model=task.tier or role.model)
+        self.known_tip = work.base  # landings up to here are no news to the worker
+        self.looked: dict[object, str] = {}  # results of read-only tools, by their fingerprint
         self.attempt = task.attempts
         self.messages: list[ev.Message] = []
         self.steps = 0
         self.touched = False  # the worktree may differ from `work`
         self.work_tree: str | None = None  # the tree of `work`, once a snapshot has told it
-        self._key = ev.transcript_key(task.id, self.attempt)
-        for record in ctx.log.records(self._key, ev.MessagesAdded):
+        self.key = ev.transcript_key(task.id, self.attempt, candidate)
+        for record in ctx.log.records(self.key, ev.MessagesAdded):
             self.messages = [*record.messages] if record.replace else [*self.messages, *record.messages]
             self.steps = record.steps
         self._stored: list[ev.Message] = list(self.messages)
@@ -56,8 +62,10 @@ class Job:
         return self.work.commit != self.work.base
 
     def request(self, messages: list[ev.Message], part: str = "") -> Request:
-        key = f"work/{self.task.id}/{self.attempt}/{self.steps}{part}"
-        return Request(key, "work", self.role.model, messages, self.task.id, self.attempt, self.role.temperature)
+        # Candidates that were all sampled cold would be the same candidate.
+        temperature = max(self.role.temperature or 0, 0.7) if self.candidate > 1 else self.role.temperature
+        key, tier = f"work/{self.key}/{self.steps}{part}", self.role.model
+        return Request(key, "work", tier, messages, self.task.id, self.attempt, temperature, variant=self.candidate)
 
     def report(self, step: str) -> None:
         self.ctx.log.record(ev.StepTaken(self.task.id, step[:200]))
@@ -73,26 +81,28 @@ class Job:
         if self.touched:
             tree, self.touched = await self.worktree.snapshot(), False
             if tree != self.work_tree:
-                self.work = await asyncio.to_thread(keep, self.ctx, self.task, self.work.base, tree)
+                self.work = await asyncio.to_thread(keep, self.ctx, self.task, self.work.base, tree, self.candidate)
                 self.work_tree = tree
 
-    async def save(self, *events: ev.Event) -> None:
+    async def save(self, *events: ev.Event, outcome: tuple[bool, str] | None = None) -> None:
         """Store the files, the conversation and `events` as one step."""
         await self.snapshot()
         extends = self.messages[: len(self._stored)] == self._stored
         new = self.messages[len(self._stored) :] if extends else self.messages
-        if self.work != self.task.work or self._notes_read:
+        if not self.candidate and (self.work != self.task.work or self._notes_read):
             events = (ev.WorkSaved(self.task.id, self.work.base, self.work.commit, self._notes_read), *events)
-        if new:
-            events = (ev.MessagesAdded(self._key, tuple(new), self.steps, replace=not extends), *events)
+            self._notes_read = 0
+        if new or outcome:
+            commit = self.work.commit if self.candidate else None
+            events = (ev.MessagesAdded(self.key, tuple(new), self.steps, not extends, commit, outcome), *events)
         self.ctx.log.record(*events)
-        self._stored, self._notes_read = list(self.messages), 0
+        self._stored = list(self.messages)
 
 
-def keep(ctx: Context, task: TaskState, base: str, tree: str) -> Work:
+def keep(ctx: Context, task: TaskState, base: str, tree: str, candidate: int = 0) -> Work:
     """Commit an attempt's files under its ref, so that they stay reachable whatever becomes of it."""
     if tree == ctx.git.tree(base):
         return Work(base, base)
     commit = ctx.git.scratch_commit(tree, base, f"{task.task.label} (attempt {task.attempts})")
-    ctx.git.move(f"refs/metaorch/{ctx.state.run}/{task.id}/{task.attempts}", commit)
+    ctx.git.move(f"refs/metaorch/{ctx.state.run}/{task.id}/{task.attempts}" + f"-{candidate}" * bool(candidate), commit)
     return Work(base, commit)

@@ -1,13 +1,12 @@
 """The agent loop: ask, act, record, until the worker finishes or has to be stopped."""
 
-import json
+import asyncio
 from collections import Counter
 from dataclasses import replace
-from typing import Any
 
-from metaorch.agents import briefing, history, tools
+from metaorch.agents import briefing, calls, history, news, tools
 from metaorch.agents.edits import Refusal
-from metaorch.agents.job import Finished, Job, Outcome, Parked, Stopped
+from metaorch.agents.job import Finished, Job, Outcome, Parked, Result, Stopped
 from metaorch.core import events as ev
 from metaorch.core.text import shorten
 from metaorch.llm.gateway import TooLong
@@ -45,13 +44,16 @@ async def work(job: Job) -> Outcome:
 async def _ask(job: Job) -> ev.ReplyReceived | None:
     """The next reply, or None if the conversation cannot be made to fit."""
     room = (await job.ctx.gateway.model(job.role.model)).prompt_tokens
-    job.messages += [history.user(note) for note in job.take_notes()]
+    changes = await asyncio.to_thread(news.since_last_step, job, job.ctx.state.tip)
+    job.messages += [history.user(note) for note in (*job.take_notes(), *changes)]
     if history.size(job.messages) > room:
         job.messages = history.compact(job.messages, room // 2)
     for _ in range(3):
         await job.save(ev.StepTaken(job.task.id, "thinking"))
         try:
-            return await job.ctx.gateway.call(replace(job.request(job.messages), tools=tools.schemas(job)))
+            return await job.ctx.gateway.call(
+                replace(job.request(job.messages), tools=calls.schemas(tools.offered(job)))
+            )
         except TooLong:
             job.messages = history.compact(job.messages, history.size(job.messages) // 2)
     return None
@@ -59,7 +61,7 @@ async def _ask(job: Job) -> ev.ReplyReceived | None:
 
 async def _act(job: Job, reply: ev.ReplyReceived, *, again: bool) -> Outcome | None:
     """Carry out a reply: all of its calls in order, or, if any part of it is damaged, none."""
-    arguments = [_arguments(call) for call in reply.calls]
+    arguments = [calls.arguments(call) for call in reply.calls]
     if reply.cut_off or None in arguments or not reply.calls:
         problem = "reply_cut_off" if reply.cut_off else "reply_malformed" if reply.calls else "reply_no_tool"
         if problem == "reply_no_tool" and again and job.changed:
@@ -71,8 +73,8 @@ async def _act(job: Job, reply: ev.ReplyReceived, *, again: bool) -> Outcome | N
     outcome: Outcome | None = None
     failed = False
     for call, given in zip(reply.calls, arguments, strict=True):
-        result: tools.Result
-        if outcome:
+        result: Result
+        if outcome and (not isinstance(outcome, Parked) or call.name in ("finish", "give_up", "ask_user")):
             result = say("call_skipped")
         elif call.name == "finish" and failed and not again:
             result = Refusal(say("finish_after_failure"))
@@ -81,18 +83,13 @@ async def _act(job: Job, reply: ev.ReplyReceived, *, again: bool) -> Outcome | N
         match result:
             case Refusal():
                 text, failed = say("call_failed", message=result.message), True
-            case Finished() | Stopped() | Parked():
+            case Parked():
+                earlier = outcome.events if isinstance(outcome, Parked) else ()
+                text, outcome = say("parked"), Parked((*earlier, *result.events))
+            case Finished() | Stopped():
                 text, outcome = say("done"), result
             case str():
                 text = result
-        content = shorten(text, await tools.output_tokens(job))
+        content = await tools.fitted(job, text)
         job.messages.append({"role": "tool", "tool_call_id": call.id, "content": content})
     return outcome
-
-
-def _arguments(call: ev.ToolCall) -> dict[str, Any] | None:
-    try:
-        parsed = json.loads(call.arguments)
-    except (ValueError, RecursionError):
-        return None
-    return parsed if isinstance(parsed, dict) else None

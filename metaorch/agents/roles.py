@@ -5,6 +5,7 @@ from pathlib import Path
 
 from metaorch.core.config import Config
 from metaorch.core.errors import UserError
+from metaorch.core.text import nearest
 from metaorch.host import documents
 from metaorch.host.folders import shipped, user_config
 from metaorch.llm.prompts import table
@@ -21,6 +22,8 @@ class Role:
     temperature: float | None = None
     tools: tuple[str, ...] = ()
     rules: tuple[str, ...] = ()
+    candidates: int = 1
+    mcp: tuple[str, ...] = ()  # the tool servers that it may use
     plannable: bool = True  # offered to the planner
 
 
@@ -45,9 +48,13 @@ def _start(roles: dict[str, Role], name: str) -> Role:
 
 def _check(role: Role, config: Config) -> None:
     if role.model not in (tiers := {*TIERS, *config.models}):
-        message = f"The role {role.name} uses the model {role.model!r}{documents.nearest(role.model, tiers)}."
+        message = f"The role {role.name} uses the model {role.model!r}{nearest(role.model, tiers)}."
         raise UserError(message, f"Name one of {', '.join(sorted(tiers))}, or declare it under [models].")
     for tool in role.tools:
         if tool not in (tools := table("tools")):
-            message = f"The role {role.name} has the unknown tool {tool!r}{documents.nearest(tool, tools)}."
+            message = f"The role {role.name} has the unknown tool {tool!r}{nearest(tool, tools)}."
             raise UserError(message, f"The tools are {', '.join(tools)}.")
+    for server in role.mcp:
+        if server not in config.mcp:
+            message = f"The role {role.name} uses the unknown server {server!r}{nearest(server, config.mcp)}."
+            raise UserError(message, f"Declare it under [mcp.{server}].")

@@ -5,46 +5,32 @@ import errno
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from metaorch.agents import files
+from metaorch.agents import calls, explorer, files, reading, redaction, teamwork
 from metaorch.agents.edits import Refusal
-from metaorch.agents.job import Finished, Job, Outcome, Stopped
-from metaorch.core.text import BYTES_PER_TOKEN
+from metaorch.agents.job import Finished, Job, Result, Stopped
+from metaorch.core import events as ev
+from metaorch.core.text import shorten, tokens
 from metaorch.llm.prompts import say, table
 
-Result = str | Refusal | Outcome
-_TYPES: dict[str, type] = {"string": str, "integer": int, "boolean": bool, "array": list}
-_ALWAYS = ("give_up", "finish")
-_MAX_MATCHES = 100
+# Every role has these. A voting candidate may be thrown away, so it cannot change the graph or ask the user.
+_ALWAYS = ("read_output", "give_up", "finish")
+_TEAMWORK = ("propose_task", "ask_user", "request_test_change")
+_READ_ONLY = ("read_file", "search")
+_EXPLORATIONS = 3  # in one attempt
 
 
-def offered(job: Job) -> dict[str, dict[str, Any]]:
-    return {name: tool for name, tool in table("tools").items() if name in (*job.role.tools, *_ALWAYS)}
-
-
-def schemas(job: Job) -> list[dict[str, Any]]:
-    return [
-        {
-            "type": "function",
-            "function": {
-                "name": name,
-                "description": tool["description"].strip(),
-                "parameters": {"type": "object", "properties": tool["parameters"], "required": tool["required"]},
-            },
-        }
-        for name, tool in offered(job).items()
-    ]
+def offered(job: Job) -> calls.Offered:
+    names = (*job.role.tools, *_ALWAYS, *(() if job.candidate else _TEAMWORK))
+    return {name: tool for name, tool in table("tools").items() if name in names}
 
 
 async def use(job: Job, name: str, arguments: dict[str, Any]) -> Result:
-    if not (tool := offered(job).get(name)):
-        return Refusal(say("tool_unknown", name=name, tools=", ".join(offered(job))))
-    given = {key: value for key, value in arguments.items() if key in tool["parameters"] and value is not None}
-    for key, spec in tool["parameters"].items():
-        if (key in given or key in tool["required"]) and not isinstance(given.get(key), _TYPES[spec["type"]]):
-            return Refusal(say("tool_argument", name=name, key=key, type=spec["type"]))
-    job.report(f"{name} {given[tool['required'][0]]}")
+    given = calls.checked(offered(job), name, arguments)
+    if isinstance(given, Refusal):
+        return given
+    job.report(f"{name} {next(iter(given.values()), '')}")
     try:
-        return await _TOOLS[name](job, **given)
+        return await (_recall(job, name, given) if name in _READ_ONLY else _TOOLS[name](job, **given))
     except UnicodeError as error:
         return Refusal(say("tool_error", error=error))
     except OSError as error:
@@ -53,34 +39,53 @@ async def use(job: Job, name: str, arguments: dict[str, Any]) -> Result:
         return Refusal(say("tool_error", error=error.strerror))
 
 
+async def fitted(job: Job, text: str) -> str:
+    """Shortened for the conversation, with the whole kept where `read_output` finds it."""
+    room = await _output_tokens(job)
+    if tokens(text) <= room:
+        return text
+    name = f"{job.steps}.{len(job.messages)}"
+    job.ctx.log.record(ev.OutputKept(f"output/{job.key}/{name}", text))
+    return f"{shorten(text, room - 50)}\n{say('output_kept', id=name)}"
+
+
+async def _recall(job: Job, name: str, given: dict[str, Any]) -> Result:
+    """The same look at the same files is not taken again, nor sent again while the first is in the conversation."""
+    await job.snapshot()
+    fingerprint = (job.work.commit, name, repr(sorted(given.items())))
+    if (known := job.looked.get(fingerprint)) is None:
+        result = await _TOOLS[name](job, **given)
+        if isinstance(result, str):
+            job.looked[fingerprint] = result
+        return result
+    return say("unchanged") if len(known) > 400 and any(each["content"] == known for each in job.messages) else known
+
+
 async def _read_file(job: Job, path: str, start: int = 1, end: int | None = None) -> Result:
     folder = files.locate(job, path)
     if not isinstance(folder, Refusal) and folder.is_dir():
         return "\n".join(sorted(item.name + "/" * item.is_dir() for item in folder.iterdir() if item.name != ".git"))
-    if isinstance(text := files.read(job, path), Refusal):
-        return text
-    lines, start = text.split("\n"), max(start, 1)
-    room, shown = await output_tokens(job) * BYTES_PER_TOKEN - 300, list[str]()
-    for line in lines[start - 1 : end]:
-        room -= len(line.encode()) + 1
-        if room < 0 and shown:
-            return "\n".join([*shown, say("read_more", next=start + len(shown), total=len(lines))])
-        shown.append(line)
-    return "\n".join(shown) or say("read_empty")
+    text = files.read(job, path)
+    return text if isinstance(text, Refusal) else reading.page(text, start, end, await _output_tokens(job))
+
+
+async def _read_output(job: Job, id: str, start: int = 1) -> Result:
+    if not (kept := job.ctx.log.records(f"output/{job.key}/{id}", ev.OutputKept)):
+        return Refusal(say("path_missing", path=id))
+    return reading.page(kept[-1].text, start, None, await _output_tokens(job))
 
 
 async def _search(job: Job, query: str, path: str = ".") -> Result:
+    return await asyncio.to_thread(reading.search, job.ctx, job.work.commit, query, path)
+
+
+async def _explore(job: Job, questions: list[str]) -> Result:
+    used = sum(call["function"]["name"] == "explore" for each in job.messages for call in each.get("tool_calls", []))
+    if used > _EXPLORATIONS or not 0 < len(questions) <= explorer.AT_ONCE:
+        return Refusal(say("explore_limit", times=_EXPLORATIONS, count=explorer.AT_ONCE))
     await job.snapshot()
-    tree = job.work.commit
-    for syntax in ("--fixed-strings", "--extended-regexp"):
-        command = ("grep", "-I", "-n", "-z", "--no-color", "--no-column", syntax, "-e", query.replace("\0", ""))
-        found = await asyncio.to_thread(job.ctx.git.ask, *command, tree, "--", path.replace("\0", "") or ".")
-        rows = [line.removeprefix(f"{tree}:").split("\0", 2) for line in (found or "").split("\n")]
-        hits = [":".join(row)[:300] for row in rows if len(row) == 3 and not job.ctx.config.run.hides(row[0])]
-        if hits:
-            more = [say("search_more", count=len(hits) - _MAX_MATCHES)] if len(hits) > _MAX_MATCHES else []
-            return "\n".join(hits[:_MAX_MATCHES] + more)
-    return say("search_none")
+    key = f"{job.key}/{job.steps}.{len(job.messages)}"
+    return await explorer.explore(job.ctx, job.work.commit, questions, key, job.task)
 
 
 async def _write_file(job: Job, path: str, content: str) -> Result:
@@ -97,9 +102,11 @@ async def _delete_file(job: Job, path: str) -> Result:
 
 async def _run(job: Job, command: str) -> Result:
     job.touched = True
+    job.looked.clear()  # a command can also change ignored files, which no commit shows
     timeout = job.ctx.config.checks.timeout_s
     done = await job.ctx.checker.shell(job.worktree, command.replace("\0", ""), timeout)
-    output = say("run_binary") if "\0" in done.output else done.output
+    output = await asyncio.to_thread(redaction.redact, job.ctx, job.work.base, done.output)
+    output = say("run_binary") if "\0" in output else output
     if done.timed_out:
         return Refusal(say("run_timed_out", seconds=round(timeout), output=output))
     report = say("run_result", code=done.code, output=output)
@@ -114,18 +121,23 @@ async def _finish(job: Job, summary: str) -> Result:
     return Finished(summary)
 
 
-async def output_tokens(job: Job) -> int:
+async def _output_tokens(job: Job) -> int:
     """The most that one tool result may add to the conversation."""
     return min(12_000, (await job.ctx.gateway.model(job.role.model)).prompt_tokens // 6)
 
 
 _TOOLS: dict[str, Callable[..., Awaitable[Result]]] = {
     "read_file": _read_file,
+    "read_output": _read_output,
     "search": _search,
+    "explore": _explore,
     "write_file": _write_file,
     "edit_file": _edit_file,
     "delete_file": _delete_file,
     "run": _run,
+    "propose_task": teamwork.propose_task,
+    "ask_user": teamwork.ask_user,
+    "request_test_change": teamwork.request_test_change,
     "give_up": _give_up,
     "finish": _finish,
 }

@@ -33,6 +33,9 @@ Budget = Annotated[float | None, typer.Option(min=0, metavar="USD", help="The mo
 NoSandbox = Annotated[
     bool, typer.Option("--no-sandbox", help="Run the project's and the workers' commands unconfined.")
 ]
+NoCache = Annotated[bool, typer.Option("--no-cache", help="Reuse no reply from an earlier run.")]
+OfRun = Annotated[str | None, typer.Option("--run", help="Default: the latest run that has this task.")]
+TaskId = Annotated[str, typer.Argument(help="A task's id.")]
 PlanFile = Annotated[Path | None, typer.Option("--plan", metavar="FILE", help="A .json or .toml plan.")]
 
 
@@ -60,14 +63,24 @@ def build(
     budget: Budget = None,
     yes: Yes = False,
     no_apply: Annotated[bool, typer.Option("--no-apply", help="Leave the work on the run's branch.")] = False,
+    no_cache: NoCache = False,
+    scope: Annotated[list[Path] | None, typer.Option(metavar="PATH", help="Change and check only this folder.")] = None,
+    follow: Annotated[bool, typer.Option("--continue", help="Build on the last run, with a summary of it.")] = False,
     no_sandbox: NoSandbox = False,
     json: Json = False,
 ) -> None:
     """Plan a request and run it."""
     from metaorch.cli import running
 
-    flags = {"model": model, "jobs": jobs, "budget": budget, "no_apply": no_apply, "no_sandbox": no_sandbox}
-    raise typer.Exit(running.build(request, plan, flags, yes=yes, as_json=json))
+    flags: dict[str, object] = {
+        "model": model,
+        "jobs": jobs,
+        "budget": budget,
+        "no_apply": no_apply,
+        "no_sandbox": no_sandbox,
+    }
+    flags |= {"no_cache": no_cache, "scope": scope}
+    raise typer.Exit(running.build(request, plan, flags, follow=follow, yes=yes, as_json=json))
 
 
 @app.command()
@@ -78,13 +91,16 @@ def plan(
     ] = None,
     model: Model = None,
     budget: Budget = None,
+    no_cache: NoCache = False,
     yes: Yes = False,
     json: Json = False,
 ) -> None:
     """Plan only: show the graph and an estimate."""
     from metaorch.cli import running
 
-    raise typer.Exit(running.plan(request, output, {"model": model, "budget": budget}, yes=yes, as_json=json))
+    raise typer.Exit(
+        running.plan(request, output, {"model": model, "budget": budget, "no_cache": no_cache}, yes=yes, as_json=json)
+    )
 
 
 @app.command()
@@ -141,8 +157,8 @@ def runs(json: Json = False) -> None:
 
 @app.command()
 def show(
-    task: Annotated[str, typer.Argument(help="A task's id.")],
-    run: Annotated[str | None, typer.Option(help="Default: the latest run that has this task.")] = None,
+    task: TaskId,
+    run: OfRun = None,
     json: Json = False,
 ) -> None:
     """Show a task's transcript, verdicts and diff."""
@@ -176,15 +192,61 @@ def deps(
 
 
 @app.command()
+def stop(run: Run = None) -> None:
+    """Pause a run, once the steps in flight have ended."""
+    from metaorch.cli import steering
+
+    steering.stop(run)
+
+
+@app.command()
+def answer(question_id: str, text: str) -> None:
+    """Answer an open question."""
+    from metaorch.cli import steering
+
+    steering.answer(question_id, text)
+
+
+@app.command()
+def feedback(text: str, run: Annotated[str | None, typer.Option(help="Default: the latest.")] = None) -> None:
+    """Steer a running run, or give a finished one more to do."""
+    from metaorch.cli import steering
+
+    steering.feedback(text, run)
+
+
+@app.command()
+def cancel(task: TaskId, run: OfRun = None) -> None:
+    """Drop a task; those that depend on it are blocked."""
+    from metaorch.cli import steering
+
+    steering.cancel(task, run)
+
+
+@app.command()
+def retry(
+    task: TaskId,
+    hint: Annotated[str | None, typer.Option(metavar="TEXT", help="Advice for its worker.")] = None,
+    revision: Annotated[str | None, typer.Option("--from", metavar="REV", help="Your own fix, to be gated.")] = None,
+    run: OfRun = None,
+) -> None:
+    """Give a task new attempts."""
+    from metaorch.cli import steering
+
+    steering.retry(task, hint, revision, run)
+
+
+@app.command()
 def apply(
     run: Run = None,
     here: Annotated[bool, typer.Option("--here", help="Onto the current branch, wherever the run started.")] = False,
+    squash: Annotated[bool, typer.Option("--squash", help="As one commit.")] = False,
     no_sandbox: NoSandbox = False,
 ) -> None:
     """Bring a run's landed work to your branch."""
     from metaorch.cli import results
 
-    results.apply(run, here, {"no_sandbox": no_sandbox})
+    results.apply(run, here, squash, {"no_sandbox": no_sandbox})
 
 
 @app.command()

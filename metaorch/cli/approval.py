@@ -1,20 +1,24 @@
 """The plan screen and its prompt, which take the terminal from the live view for a while."""
 
 import asyncio
+import itertools
 import os
+import select
 import shlex
 import sys
 import tempfile
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from rich.console import Console
 
 from metaorch.agents.context import Context
+from metaorch.core import events as ev
 from metaorch.core import fold
 from metaorch.core.errors import UserError
 from metaorch.core.plan import Plan
-from metaorch.engine import repository
+from metaorch.engine import notify, repository
 from metaorch.planning import plan_file
 from metaorch.planning.estimate import estimate
 from metaorch.ui import text
@@ -26,13 +30,23 @@ def interactive() -> bool:
     return sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
 
 
+def _in_front() -> bool:
+    """A background job that read the terminal would be stopped."""
+    try:
+        return os.tcgetpgrp(sys.stdin.fileno()) == os.getpgrp()
+    except OSError:
+        return False
+
+
 class Screen(ExitStack):
-    def __init__(self, ctx: Context, console: Console, *, ask: bool) -> None:
+    def __init__(self, ctx: Context, console: Console, *, yes: bool) -> None:
         super().__init__()
-        self._ctx, self._console, self._ask = ctx, console, ask
+        self._ctx, self._console, self._yes = ctx, console, yes
         self._progress = Progress(console, ctx.state)
         self._live = False
+        self._talk: asyncio.Task[bool] | None = None
         ctx.log.subscribe(self._progress.on_event)
+        ctx.log.subscribe(self._ring, "run", "question")
 
     def __enter__(self) -> "Screen":
         self.enter_context(self._progress)
@@ -40,16 +54,56 @@ class Screen(ExitStack):
         return self
 
     def refresh(self) -> None:
-        if self._live:
-            self._progress.refresh()
+        """Enter, pressed while a question is shown, opens the prompt; the other tasks go on meanwhile."""
+        if not self._live:
+            return
+        self._progress.refresh()
+        if (
+            self._ctx.attended
+            and self._ctx.state.questions
+            and _in_front()
+            and select.select([sys.stdin], [], [], 0)[0]
+        ):
+            os.read(sys.stdin.fileno(), 65536)
+            self._live = False
+            self._talk = asyncio.create_task(self._questions())
 
-    async def approve(self, plan: Plan) -> Plan | str | None:
+    async def approve(self, draft: ev.PlanDrafted) -> Plan | str | None:
+        with self._aside():
+            await show(self._ctx, self._console, draft)
+            return await self._prompt(draft.plan) if self._ctx.attended and not self._yes else draft.plan
+
+    async def answer(self) -> bool:
+        if self._talk and not self._talk.done():
+            return await self._talk
+        # With --yes the user has said that they will not be there.
+        return self._ctx.attended and not self._yes and await self._questions()
+
+    @contextmanager
+    def _aside(self) -> Iterator[None]:
         self._live = False
         self.close()
-        await show(self._ctx, self._console, plan)
-        answer = await self._prompt(plan) if self._ask else plan
+        yield
         self.__enter__()
-        return answer
+
+    def _ring(self, entry: ev.Entry) -> None:
+        if notify.announcement(entry.event):
+            self._console.bell()
+
+    async def _questions(self) -> bool:
+        log, before = self._ctx.log, len(self._ctx.state.answers)
+        with self._aside():
+            for asked in list(log.state.questions.values()):
+                options = "".join(f"\n  {number}. {option}" for number, option in enumerate(asked.options, 1))
+                said = text.clean(f"\n{asked.task or 'The planner'} asks: {asked.text}{options}")
+                print(f"{said}\nAnswer, or press Enter to leave it open.\n> ", end="", file=sys.stderr, flush=True)
+                typing = asyncio.create_task(_read_line())
+                while asked.id in log.state.questions and not (await asyncio.wait([typing], timeout=0.2))[0]:
+                    log.read_mail()  # it may be answered from another terminal
+                if not typing.cancel() and (line := typing.result().strip()):
+                    chosen = dict(zip(map(str, itertools.count(1)), asked.options, strict=False)).get(line, line)
+                    log.record(ev.QuestionAnswered(asked.id, chosen))
+        return len(log.state.answers) > before
 
     async def _prompt(self, plan: Plan) -> Plan | str | None:
         while True:
@@ -99,10 +153,12 @@ async def _read_line() -> str:
     return os.read(sys.stdin.fileno(), 65536).decode(errors="replace")
 
 
-async def show(ctx: Context, console: Console, plan: Plan) -> None:
+async def show(ctx: Context, console: Console, draft: ev.PlanDrafted) -> None:
+    plan = draft.plan
     parts = await asyncio.to_thread(ctx.checker.parts, ctx.state.tip)
     dirty = await asyncio.to_thread(repository.uncommitted, ctx.git, untracked=True)
     warnings = [ctx.sandbox.limits] if ctx.sandbox.limits else []
+    warnings += [] if ctx.config.run.review else ["No model reviews the work (run.review)."]
     if dirty:
         listed = ", ".join(dirty[:3]) + (f" and {len(dirty) - 3} more" if len(dirty) > 3 else "")
         warnings.append(f"The run starts from your last commit, and does not see uncommitted changes ({listed}).")
@@ -115,7 +171,7 @@ async def show(ctx: Context, console: Console, plan: Plan) -> None:
         cost = f"roughly {tokens}, at an unknown price; it pauses at {budget.cap_tokens:,} tokens"
     plan_screen(
         console,
-        fold.preview(plan),
+        fold.preview(plan, draft.edges),
         checks=[
             f"{part.path}: {line}".removeprefix(": ") for part in parts for line in (part.build, part.test) if line
         ],

@@ -39,7 +39,7 @@ def run(flags: dict[str, Any]) -> int:
     version = Git(Path.cwd())("version")
     recent = tuple(int(part) for part in version.split()[2].split(".")[:2]) >= (2, 38)
     report.line("ok" if recent else "FAIL", "git", version + ("" if recent else "; 2.38 or newer is needed"))
-    config = settings.load(found, flags)
+    config = settings.load(found, flags | {"no_cache": True})
     report.line("ok", "config", ", ".join(map(str, settings.files(found))) or "no file; using the defaults")
     try:
         config = with_model(config)

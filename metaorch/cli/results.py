@@ -9,9 +9,10 @@ from metaorch.engine import apply as applying
 from metaorch.engine import cleanup, session
 from metaorch.host.git import Git
 from metaorch.host.runlog import writing
+from metaorch.llm.replies import ReplyCache
 
 
-def apply(run: str | None, here: bool, flags: dict[str, Any]) -> None:
+def apply(run: str | None, here: bool, squash: bool, flags: dict[str, Any]) -> None:
     found, journal = open_journal()
     with writing(journal, journal.find(run)) as log:
         state = log.state
@@ -21,7 +22,7 @@ def apply(run: str | None, here: bool, flags: dict[str, Any]) -> None:
             print(f"Run {state.run} is already applied.")
             return
         ctx = session.assemble(log, found, session.stored_config(state, found, flags))
-        asyncio.run(applying.apply(ctx, here=here))
+        asyncio.run(applying.apply(ctx, here=here, squash=squash))
         if state.apply_obstacle:
             raise UserError(f"Not applied: {state.apply_obstacle}", f"The work stays on {state.branch}.", exit_code=1)
         print(f"Applied run {state.run}: {state.count('landed')} of {len(state.tasks)} tasks.")
@@ -33,6 +34,7 @@ def undo(run: str | None) -> None:
         states = (journal.load(each) for each in reversed(journal.runs()))
         run = next((state.run for state in states if state.applied), None)
     with writing(journal, journal.find(run)) as log:
+        ReplyCache(found).forget()
         commit = applying.undo(log, Git(found.root))
         print(f"Reverted run {log.state.run} in {commit[:12]}. To bring it back: metaorch apply {log.state.run}")
 

@@ -14,40 +14,59 @@ from metaorch.core import events as ev
 from metaorch.core.config import Config
 from metaorch.core.errors import UserError
 from metaorch.core.plan import Plan
-from metaorch.engine import repository, run, session
+from metaorch.core.state import State
+from metaorch.engine import repository, run, session, steering
 from metaorch.host import documents, folders, settings
 from metaorch.host.folders import Folders
 from metaorch.host.journal import Journal
 from metaorch.host.runlog import RunLog, writing
 from metaorch.llm import discovery, provider
-from metaorch.planning import plan_file, planner
+from metaorch.llm.replies import ReplyCache
+from metaorch.planning import plan_file, planner, refine
 from metaorch.ui import text
 
 Flags = dict[str, Any]
 
 
-def build(request: str | None, file: Path | None, flags: Flags, *, yes: bool, as_json: bool) -> int:
-    if request is None and file is None:
+def build(request: str | None, file: Path | None, flags: Flags, *, follow: bool, yes: bool, as_json: bool) -> int:
+    if request is None and file is None and not follow:
         raise UserError(
             "Nothing to build.", 'Give a request, as in: metaorch build "add a --verbose flag"; or --plan FILE.'
         )
     wanted = "" if request is None else _request(request)
     found = folders.find(Path.cwd())
+    last = _last_run(found, required=follow) if follow or steering.is_follow_up(wanted) else None
+    if last and not file and (not wanted or steering.only_says_go_on(wanted)):
+        print(f"Going on with run {last.run}.", file=sys.stderr)
+        limits = ev.RunResumed(flags["jobs"], flags["budget"])
+        return resume(last.run, limits, flags, retry_failed=True, yes=yes, as_json=as_json)
+    flags = flags | {"scope": [_in_repository(path, found) for path in flags["scope"] or ()]}
     config = settings.load(found, flags)
     given = plan_file.read_for(file, config, found) if file else None
     config = with_model(config)
     found = _repository(found, yes)
-    return start(found, config, wanted or (given.request if given else ""), given, flags, yes=yes, as_json=as_json)
+    if last:
+        print(f"This is a follow-up: it continues run {last.run}.", file=sys.stderr)
+    wanted = wanted or (given.request if given else "")
+    return start(found, config, wanted, given, flags, yes=yes, as_json=as_json, after=last)
 
 
 def start(
-    found: Folders, config: Config, request: str, given: Plan | None, flags: Flags, *, yes: bool, as_json: bool
+    found: Folders,
+    config: Config,
+    request: str,
+    given: Plan | None,
+    flags: Flags,
+    *,
+    yes: bool,
+    as_json: bool,
+    after: State | None = None,
 ) -> int:
     provider.preload()
     with writing(Journal(found.state), session.new_run_id()) as log:
-        ctx = session.assemble(log, found, config)
+        ctx = session.assemble(log, found, config, attended=approval.interactive())
         repository.try_committing(ctx.git)
-        session.start(ctx, request, given, flags)
+        session.start(ctx, request, given, flags, after)
         return _watch(ctx, yes, as_json)
 
 
@@ -65,7 +84,7 @@ def resume(
         found = session.home(state, found)
         config = session.stored_config(state, found, flags)
         provider.preload()
-        ctx = session.assemble(log, found, config)
+        ctx = session.assemble(log, found, config, attended=approval.interactive())
         retries = [ev.TaskRetried(task.id, state.attempts) for task in state.in_phase("failed") if retry_failed]
         log.read_mail(discard=ev.PauseRequested)
         log.record(limits, *retries)
@@ -84,13 +103,16 @@ def plan(request: str, output: Path | None, flags: Flags, *, yes: bool, as_json:
     session.start(ctx, wanted, None, flags)
     console = text.console(stderr=as_json)
 
-    async def draw() -> Plan:
+    try:
         with console.status("planning"):
-            drafted = await planner.draft(ctx)
-        await approval.show(ctx, console, drafted)
-        return drafted
-
-    drafted = asyncio.run(draw())
+            drafted = asyncio.run(planner.draft(ctx, may_ask=False))
+    except UserError:
+        ReplyCache(found).forget()
+        raise
+    assert isinstance(drafted, Plan)
+    draft = refine.drafted(ctx, ctx.state.base, drafted, given=False)
+    asyncio.run(approval.show(ctx, console, draft))
+    drafted = draft.plan
     if output:
         plan_file.write(output, drafted)
         console.print(f"Saved. Run it with: metaorch build --plan {text.clean(str(output))}")
@@ -100,11 +122,26 @@ def plan(request: str, output: Path | None, flags: Flags, *, yes: bool, as_json:
 
 
 def with_model(config: Config) -> Config:
-    if config.models:
-        return config
-    found = discovery.discover()
-    print(f"Using {found.model.name} ({text.clean(found.source)}).", file=sys.stderr)
-    return config.model_copy(update={"models": {"default": found.model}})
+    if not config.models:
+        found = discovery.discover()
+        print(f"Using {found.model.name} ({text.clean(found.source)}).", file=sys.stderr)
+        config = config.model_copy(update={"models": {"default": found.model}})
+    # A small model refuses correct work for made-up reasons, so it reviews only if the user asks for that.
+    if "review" not in config.run.model_fields_set and provider.is_small(config.models["default"]):
+        config = config.model_copy(update={"run": config.run.model_copy(update={"review": False})})
+    return config
+
+
+def _last_run(found: Folders | None, *, required: bool) -> State | None:
+    journal = Journal(found.state if found and found.state.exists() else None)
+    return journal.load(journal.find(None)) if required or journal.runs() else None
+
+
+def _in_repository(path: Path, found: Folders | None) -> str:
+    root = found.root if found else Path.cwd()
+    if not path.is_dir() or not path.resolve().is_relative_to(root):
+        raise UserError(f"--scope {path} is not a folder of this repository.")
+    return str(path.resolve().relative_to(root))
 
 
 def _request(argument: str) -> str:
@@ -137,8 +174,8 @@ def _watch(ctx: Context, yes: bool, as_json: bool) -> int:
 
 async def _execute(ctx: Context, yes: bool, as_json: bool) -> bool:
     """False if a signal ended it."""
-    view = approval.Screen(ctx, text.console(stderr=as_json), ask=not yes and approval.interactive())
-    work = asyncio.create_task(run.execute(ctx, view.approve))
+    view = approval.Screen(ctx, text.console(stderr=as_json), yes=yes)
+    work = asyncio.create_task(run.execute(ctx, view))
 
     def interrupt() -> None:
         if work.cancelling():  # a second Ctrl-C does not wait; the journal is always consistent

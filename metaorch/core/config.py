@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from metaorch.core import paths
 
@@ -25,6 +25,10 @@ class ModelConfig(Section):
     max_output_tokens: PositiveInt | None = None
     usd_per_mtok: Prices | None = None
     timeout_s: PositiveFloat = 600
+    fallback: str | None = None  # another entry of [models], for when this one is down
+
+
+Approval = Literal["deletions", "migrations", "ci", "dependencies"]
 
 
 class RunConfig(Section):
@@ -32,13 +36,33 @@ class RunConfig(Section):
     attempts: PositiveInt = 3
     budget_usd: NonNegativeFloat = 5.0
     budget_tokens: PositiveInt = 5_000_000
+    budget_minutes: PositiveFloat | None = None
+    task_usd: PositiveFloat | None = None
+    task_tokens: PositiveInt | None = None
+    attempt_minutes: PositiveFloat = 60
+    breaker: NonNegativeInt = 5
     steps: PositiveInt = 60
+    added_tasks: NonNegativeInt = 20
+    depth: NonNegativeInt = 3
+    acceptance_rounds: NonNegativeInt = 2
+    approve: tuple[Approval, ...] = ("deletions",)
+    notify: str = ""
+    commit_template: str = ""
+    cache: bool = True
+    scope: tuple[str, ...] = ()
     review: bool = True
     protected: tuple[str, ...] = ()
     never_send: tuple[str, ...] = ()
 
     def protects(self, path: str) -> bool:
-        return paths.matches(path.lower(), paths.ALWAYS_PROTECTED) or paths.matches(path, self.protected)
+        """Nothing outside the scope is checked, so nothing there may change."""
+        own = paths.matches(path.lower(), paths.ALWAYS_PROTECTED)
+        return own or paths.matches(path, self.protected) or not self.in_scope(path)
+
+    def in_scope(self, path: str) -> bool:
+        return not self.scope or any(
+            folder == "." or f"{path}/".startswith(f"{folder.rstrip('/')}/") for folder in self.scope
+        )
 
     def hides(self, path: str) -> bool:
         return paths.matches(path, (*paths.NEVER_SENT, *self.never_send))
@@ -77,6 +101,18 @@ class AgentConfig(Section):
     tools: tuple[str, ...] | None = None
     prompt: str | None = None
     rules: tuple[str, ...] = ()
+    candidates: PositiveInt | None = None
+    mcp: tuple[str, ...] | None = None
+
+
+class McpConfig(Section):
+    """A tool server: a command that speaks on standard input and output, or a URL."""
+
+    command: tuple[str, ...] = ()
+    url: str | None = None
+    env: tuple[str, ...] = ()  # names of variables to pass to the command
+    token_env: str | None = None  # the variable that holds the URL's bearer token
+    timeout_s: PositiveFloat = 60
 
 
 class Config(Section):
@@ -85,6 +121,7 @@ class Config(Section):
     checks: ChecksConfig = Field(default_factory=ChecksConfig)
     sandbox: SandboxConfig = Field(default_factory=SandboxConfig)
     agents: dict[str, AgentConfig] = Field(default_factory=dict)
+    mcp: dict[str, McpConfig] = Field(default_factory=dict)
 
     def model(self, tier: str) -> ModelConfig | None:
         return self.models.get(tier) or self.models.get("default")

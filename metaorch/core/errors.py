@@ -2,7 +2,9 @@
 
 from typing import Literal
 
-PauseKind = Literal["budget", "question", "outage", "stop", "credentials", "machine", "cycle", "plan"]
+PauseKind = Literal[
+    "budget", "question", "outage", "stop", "credentials", "machine", "cycle", "plan", "time", "breaker"
+]
 
 
 class UserError(Exception):
@@ -22,3 +24,7 @@ class Pause(Exception):
         super().__init__(reason)
         self.kind: PauseKind = kind
         self.reason = reason
+
+
+class OverCap(Exception):
+    """One task has used all that a task may; it fails, and the run goes on."""

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from metaorch.core.errors import PauseKind
 from metaorch.core.findings import Finding
-from metaorch.core.plan import Plan, Task
+from metaorch.core.plan import Edge, Plan, Task
 
 Verification = Literal["tested", "built", "unverified"]
 Message = dict[str, Any]
@@ -49,6 +49,8 @@ class RunStarted(RunEvent, frozen=True):
     budget_tokens: int
     config: dict[str, Any]
     flags: dict[str, Any]
+    earlier: str = ""  # a summary of the run that this one continues
+    fork: str | None = None  # where the work left the user's history, if that run was not applied
 
 
 class RunResumed(RunEvent, frozen=True):
@@ -65,10 +67,24 @@ class BaseChecked(RunEvent, frozen=True):
 class PlanDrafted(RunEvent, frozen=True):
     plan: Plan
     given: bool  # the user's own tasks are never merged or renamed
+    edges: tuple[Edge, ...] = ()
 
 
 class PlanAccepted(RunEvent, frozen=True):
     plan: Plan
+    edges: tuple[Edge, ...] = ()
+    importers: dict[str, int] = {}
+
+
+class FeedbackGiven(RunEvent, frozen=True):
+    text: str
+
+
+class WorkJudged(RunEvent, frozen=True):
+    """The whole diff was held against the whole request."""
+
+    tip: str
+    unmet: tuple[str, ...]
 
 
 class PauseRequested(RunEvent, frozen=True):
@@ -124,6 +140,28 @@ class EdgeAdded(TaskEvent, frozen=True):
     reason: str
 
 
+class EdgeRemoved(TaskEvent, frozen=True):
+    on: str
+
+
+class TaskSplit(TaskEvent, frozen=True):
+    """Other tasks do its work; it lands, with no commit of its own, when they have."""
+
+    into: tuple[str, ...]
+
+
+class TestsExempted(TaskEvent, frozen=True):
+    tests: tuple[str, ...]
+    reason: str
+
+
+class WorkSupplied(TaskEvent, frozen=True):
+    """The user's own version of the work, to be gated like any other."""
+
+    base: str
+    commit: str
+
+
 class AttemptStarted(TaskEvent, frozen=True):
     """Also when an attempt goes on after a conflict, a wait or an interruption; its number is then the same."""
 
@@ -173,6 +211,10 @@ class TaskSuspended(TaskEvent, frozen=True):
 
 class TaskRetried(TaskEvent, frozen=True):
     grant: int = 0  # attempts beyond those that it had
+    rung: int = 0  # of the repair ladder
+    advice: str | None = None
+    role: str | None = None
+    tier: str | None = None
 
 
 class TaskFailed(TaskEvent, frozen=True):
@@ -196,6 +238,7 @@ class QuestionAsked(Event, frozen=True):
     task: str | None
     text: str
     options: tuple[str, ...] = ()
+    kind: Literal["worker", "plan", "approval", "repair"] = "worker"
 
 
 class QuestionAnswered(Event, frozen=True):
@@ -316,14 +359,20 @@ class MessagesAdded(Record, frozen=True):
     messages: tuple[Message, ...]
     steps: int  # replies acted on so far
     replace: bool = False  # these take the place of all earlier messages
+    commit: str | None = None  # a voting candidate's files, which are not yet the task's work
+    outcome: tuple[bool, str] | None = None  # when such a candidate ends: whether it finished, and its words
+
+
+class OutputKept(Record, frozen=True):
+    text: str
 
 
 class CheckFinished(Record, frozen=True):
     verdict: dict[str, Any]
 
 
-def transcript_key(task: str, attempt: int) -> str:
-    return f"transcript/{task}/{attempt}"
+def transcript_key(task: str, attempt: int, candidate: int = 0) -> str:
+    return f"transcript/{task}/{attempt}" + (f"/{candidate}" if candidate else "")
 
 
 def _kinds(root: type[Event]) -> list[type[Event]]:

@@ -1,17 +1,21 @@
 """State as a fold of events. It is updated in place, so that an event costs the same in a graph of any size."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 from metaorch.core import events as ev
 from metaorch.core.budget import Budget
-from metaorch.core.plan import Plan, Task
-from metaorch.core.state import DEAD, ENDED, Phase, State, TaskState, Work
+from metaorch.core.plan import Edge, Plan, Task
+from metaorch.core.state import CLAIMING, DEAD, ENDED, Phase, State, TaskState, Work
 
+GIVE_UP = "give up"  # the answer to a repair question that fails the task
 # Where a task goes back to when its job is cut short.
 _RESTART: dict[Phase, Phase] = {"working": "ready", "gating": "submitted", "landing": "queued", "repairing": "rejected"}
 
 
 def apply(state: State, entry: ev.Entry) -> State:
+    if state.status in ("running", "interrupted") and state.updated and not isinstance(entry.event, ev.RunResumed):
+        state.seconds += entry.time - state.updated
     state.updated, state.last_id = entry.time, entry.id
     match event := entry.event:
         case ev.RunEvent():
@@ -40,9 +44,9 @@ def apply(state: State, entry: ev.Entry) -> State:
     return state
 
 
-def preview(plan: Plan) -> State:
+def preview(plan: Plan, edges: tuple[Edge, ...] = ()) -> State:
     """A plan as a run that has not begun, for drawing."""
-    return apply(State(run="", request=plan.request), ev.Entry(0, "", "", 0.0, None, ev.PlanAccepted(plan)))
+    return apply(State(run="", request=plan.request), ev.Entry(0, "", "", 0.0, None, ev.PlanAccepted(plan, edges)))
 
 
 def _run(state: State, event: ev.RunEvent) -> None:
@@ -52,6 +56,7 @@ def _run(state: State, event: ev.RunEvent) -> None:
             state.target, state.root, state.config, state.flags = event.target, event.root, event.config, event.flags
             state.jobs, state.attempts, state.started = event.jobs, event.attempts, state.updated
             state.budget = Budget(event.budget_usd, event.budget_tokens)
+            state.earlier, state.fork = event.earlier, event.fork
         case ev.RunResumed():
             _resume(state, event)
         case ev.BaseChecked():
@@ -61,6 +66,17 @@ def _run(state: State, event: ev.RunEvent) -> None:
         case ev.PlanAccepted():
             state.plan = event.plan
             _add(state, event.plan.tasks, None)
+            for edge in event.edges:
+                _link(state, state.tasks[edge.task], edge.on, edge.reason)
+            for name, count in event.importers.items():
+                state.tasks[name].importers = count
+        case ev.FeedbackGiven():
+            state.feedback.append(event.text)
+            for task in state.tasks.values():
+                if task.attempt_open and task.phase not in ENDED:
+                    task.notes.append(ev.NoteLeft(task.id, "feedback", event.text))
+        case ev.WorkJudged():
+            state.judged.append(event)
         case ev.PauseRequested():
             # A budget pause lets cheaper calls go on, so any other kind must be able to replace it.
             if state.pause is None or state.pause.kind == "budget":
@@ -86,20 +102,37 @@ def _resume(state: State, event: ev.RunResumed) -> None:
     state.budget.cap_usd = state.budget.cap_usd if event.budget_usd is None else event.budget_usd
     state.budget.cap_tokens = event.budget_tokens or state.budget.cap_tokens
     state.budget.write_off()
+    state.failed_in_a_row = 0
     for task in state.tasks.values():
         task.suspended = False
         if task.phase in _RESTART:
             _move(state, task, _RESTART[task.phase])
+            _settle(state, [task])
 
 
 def _task(state: State, task: TaskState, event: ev.TaskEvent) -> None:
     match event:
         case ev.EdgeAdded():
-            if event.on not in task.depends_on:
-                task.inferred[event.on] = event.reason
-                state.tasks[event.on].dependents.append(task.id)
+            _link(state, task, event.on, event.reason)
+        case ev.EdgeRemoved():
+            if event.on in task.depends_on:
+                task.task = replace(task.task, depends_on=tuple(n for n in task.task.depends_on if n != event.on))
+                task.inferred.pop(event.on, None)
+                state.tasks[event.on].dependents.remove(task.id)
                 state.ranks = None
                 _settle(state, [task])
+        case ev.TaskSplit():
+            task.parts, task.work, task.reason = event.into, None, None
+            for name in event.into:
+                _link(state, task, name, "it is a part of this task")
+            _release(state, task)
+        case ev.TestsExempted():
+            task.task = replace(task.task, changes_tests=tuple(dict.fromkeys((*task.task.changes_tests, *event.tests))))
+        case ev.WorkSupplied():
+            if task.phase not in CLAIMING:
+                task.work, task.stale, task.finished = Work(event.base, event.commit), True, True
+                task.attempts, task.summary = task.attempts + 1, "The user's own version."
+                _release(state, task)
         case ev.AttemptStarted():
             task.attempts, task.attempt_open, task.reason = event.attempt, True, None
             task.started = task.started or state.updated
@@ -119,6 +152,7 @@ def _task(state: State, task: TaskState, event: ev.TaskEvent) -> None:
             _move(state, task, "queued")
         case ev.AttemptFailed():
             task.failures.append(event.findings)
+            task.refused.append(task.work)
             task.attempt_open, task.stale = False, True
             task.reason = str(event.findings[0])
             _move(state, task, "rejected")
@@ -130,12 +164,12 @@ def _task(state: State, task: TaskState, event: ev.TaskEvent) -> None:
         case ev.TaskSuspended():
             task.suspended = True
             _move(state, task, _RESTART.get(task.phase, task.phase))
+            _settle(state, [task])
         case ev.TaskRetried():
-            if task.phase in ("repairing", "failed", "cancelled"):
-                task.allowance = max(task.allowance, task.attempts + event.grant)
-                _release(state, task)
+            _retry(state, task, event)
         case ev.TaskFailed() | ev.TaskCancelled():
             task.reason, task.attempt_open, task.stale, task.finished = event.reason, False, True, False
+            state.failed_in_a_row += isinstance(event, ev.TaskFailed)
             state.questions = {key: asked for key, asked in state.questions.items() if asked.task != task.id}
             _move(state, task, "failed" if isinstance(event, ev.TaskFailed) else "cancelled")
             _settle(state, (state.tasks[name] for name in task.dependents))
@@ -164,9 +198,11 @@ def _landing(state: State, event: ev.LandingEvent) -> None:
             state.moving = event
         case ev.TaskLanded():
             task = state.tasks[event.task]
-            task.commit, task.reason = event.commit, None
+            task.commit, task.reason, state.failed_in_a_row = event.commit, None, 0
             _move(state, task, "landed")
             _settle(state, (state.tasks[name] for name in task.dependents))
+        case ev.FlakeSeen():
+            state.flakes += (test for test in event.tests if test not in state.flakes)
         case ev.TipMoved():
             state.moving, state.applied, state.tip = None, None, event.tip
             state.verification, state.checks_summary = event.verification, event.summary
@@ -176,8 +212,34 @@ def _answer(state: State, event: ev.QuestionAnswered) -> None:
     if asked := state.questions.pop(event.id, None):
         state.answers.append((asked, event.text))
         if asked.task:
-            state.tasks[asked.task].notes.append(ev.NoteLeft(asked.task, "answer", f"{asked.text}\n{event.text}"))
-            _settle(state, [state.tasks[asked.task]])
+            task = state.tasks[asked.task]
+            if asked.kind == "worker":
+                task.notes.append(ev.NoteLeft(task.id, "answer", f"{asked.text}\n{event.text}"))
+            elif asked.kind == "repair" and event.text.strip().lower() == GIVE_UP:
+                _task(state, task, ev.TaskFailed(task.id, task.reason or GIVE_UP))
+            elif asked.kind == "repair":
+                task.advice.append(event.text)
+                task.allowance = task.attempts + 1
+            _settle(state, [task])
+
+
+def _retry(state: State, task: TaskState, event: ev.TaskRetried) -> None:
+    task.advice += [event.advice] if event.advice else []
+    if task.phase in ("repairing", "failed", "cancelled"):
+        if event.grant:
+            task.allowance = task.attempts + event.grant
+            task.spent_before = (task.usage.priced_usd, task.usage.input_tokens + task.usage.output_tokens)
+        task.rung, task.tier = event.rung, event.tier or task.tier
+        task.task = replace(task.task, role=event.role or task.task.role)
+        _release(state, task)
+
+
+def _link(state: State, task: TaskState, on: str, reason: str) -> None:
+    if on not in task.depends_on:
+        task.inferred[on] = reason
+        state.tasks[on].dependents.append(task.id)
+        state.ranks = None
+        _settle(state, [task])
 
 
 def _add(state: State, tasks: tuple[Task, ...], origin: str | None) -> None:
@@ -221,7 +283,8 @@ def _settle(state: State, tasks: Iterable[TaskState]) -> None:
         elif any(asked.task == task.id for asked in state.questions.values()):
             phase = "parked"
         else:
-            phase = "waiting" if open_ else "submitted" if task.finished else "ready"
+            phase = "waiting" if open_ else "queued" if task.parts else "submitted" if task.finished else "ready"
+        task.stale |= bool(open_)
         if phase != task.phase:
             if "blocked" in (phase, task.phase):
                 pending += (state.tasks[name] for name in task.dependents)

@@ -13,12 +13,23 @@ class Task:
     depends_on: tuple[str, ...] = ()
     provides: tuple[str, ...] = ()
     changes_tests: tuple[str, ...] = ()
+    expand: bool = False  # planned in detail once the code that it builds on exists
+    candidates: int = 1  # independent tries, of which the reviewer picks one
 
     @property
     def label(self) -> str:
         """One line that names the task, whatever its title holds."""
         words = " ".join((self.title.strip() or self.description.strip().partition("\n")[0]).split())
         return words if len(words) <= 72 else words[:69].rstrip() + "..."
+
+
+@dataclass(frozen=True)
+class Edge:
+    """A dependency that the plan lacked."""
+
+    task: str
+    on: str
+    reason: str
 
 
 @dataclass(frozen=True)

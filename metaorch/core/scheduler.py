@@ -99,7 +99,7 @@ def _attempts(state: State) -> Iterator[StartAttempt]:
         return
     claims = state.claims()
     # Begun work goes first, so that nothing takes its files between two attempts.
-    for task in sorted(state.in_phase("ready"), key=lambda t: (not t.attempts, -state.rank(t), t.order)):
+    for task in sorted(state.in_phase("ready"), key=lambda t: (not t.attempts, -state.rank(t), -t.importers, t.order)):
         if task.suspended or any(holder(claims, path) for path in task.task.files):
             continue
         claims |= dict.fromkeys(task.task.files, task.id)

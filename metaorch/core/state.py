@@ -1,7 +1,8 @@
 """The state of a run. Only `fold.apply` changes it."""
 
+import itertools
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -56,6 +57,13 @@ class TaskState:
     suspended: bool = False
     notes: list[ev.NoteLeft] = field(default_factory=list)
     failures: list[tuple[Finding, ...]] = field(default_factory=list)  # one entry a failed attempt
+    refused: list[Work | None] = field(default_factory=list)  # and what each of them handed in
+    rung: int = 0
+    advice: list[str] = field(default_factory=list)  # from reflection and from the user
+    tier: str | None = None  # a model that replaces the role's
+    parts: tuple[str, ...] = ()  # the tasks that it was split into
+    importers: int = 0
+    spent_before: tuple[float, int] = (0.0, 0)  # dollars and tokens, when the user last retried it
     conflicts: int = 0
     summary: str = ""
     step: str = ""
@@ -106,15 +114,44 @@ class State:
     undone: str | None = None
     questions: dict[str, ev.QuestionAsked] = field(default_factory=dict)  # open ones
     answers: list[tuple[ev.QuestionAsked, str]] = field(default_factory=list)
+    earlier: str = ""
+    fork: str | None = None
+    feedback: list[str] = field(default_factory=list)
+    judged: list[ev.WorkJudged] = field(default_factory=list)
+    flakes: list[str] = field(default_factory=list)
+    failed_in_a_row: int = 0  # tasks, since the last landing or resume
     usage: Usage = field(default_factory=Usage)
     budget: Budget = field(default_factory=Budget)
     started: float = 0.0
     updated: float = 0.0
     last_id: int = 0
+    seconds: float = 0.0  # spent running, up to the last event
 
     @property
     def branch(self) -> str:
         return f"metaorch/{self.run}"
+
+    @property
+    def unmet(self) -> tuple[str, ...]:
+        return self.judged[-1].unmet if self.judged else ()
+
+    def decisions(self) -> list[str]:
+        """What the user has said since the request."""
+        answers = [f"{asked.text} {text}" for asked, text in self.answers if asked.kind in ("worker", "plan")]
+        return answers + self.feedback
+
+    def depth(self, task: TaskState) -> int:
+        """How many tasks lie on the chain of causes between the plan and this one."""
+        return 1 + self.depth(self.tasks[task.origin]) if task.origin else 0
+
+    def question_id(self) -> str:
+        """Unique in the repository, as long as an event is recorded between two calls."""
+        return f"q{self.last_id}"
+
+    def free_id(self, wanted: str, taken: Collection[str] = ()) -> str:
+        used = {name.lower() for name in (*self.tasks, *taken)}
+        names = (wanted[:70].rstrip(".") + (f"-{n}" if n > 1 else "") for n in itertools.count(1))
+        return next(name for name in names if name.lower() not in used)
 
     def in_phase(self, *phases: Phase) -> Iterator[TaskState]:
         for phase in phases:

@@ -1,4 +1,7 @@
-"""Sizing text for a model's context."""
+"""Sizing text for a model's context, and suggesting what a mistyped word meant."""
+
+import difflib
+from collections.abc import Iterable
 
 # Deliberately low, so that text sized with it fits with any common tokenizer.
 BYTES_PER_TOKEN = 3
@@ -16,3 +19,8 @@ def shorten(text: str, max_tokens: int) -> str:
     keep = len(text) * max(max_tokens - 15, 0) // size
     head, tail = text[: keep // 3], text[len(text) - (keep - keep // 3) :]
     return f"{head}\n[... {len(text) - keep} characters left out ...]\n{tail}"
+
+
+def nearest(word: str, choices: Iterable[str]) -> str:
+    close = difflib.get_close_matches(word.lower(), sorted(set(choices) - {word}), n=1)
+    return f" (did you mean {close[0]!r}?)" if close else ""

@@ -5,8 +5,8 @@ import asyncio
 from metaorch.agents.context import Context
 from metaorch.core import events as ev
 from metaorch.core.errors import UserError
-from metaorch.engine import checkout, verdicts
-from metaorch.gates import static
+from metaorch.engine import checkout, messages, verdicts
+from metaorch.gates import code
 from metaorch.host.git import Git
 from metaorch.host.runlog import RunLog
 
@@ -20,7 +20,7 @@ async def at_end(ctx: Context) -> None:
         await apply(ctx)
 
 
-async def apply(ctx: Context, *, here: bool = False) -> None:
+async def apply(ctx: Context, *, here: bool = False, squash: bool = False) -> None:
     """Ends in RunApplied or ApplyDeferred."""
     state, git = ctx.state, ctx.git
     if (begun := state.applying) and git.is_ancestor(begun.after, "HEAD"):
@@ -33,8 +33,12 @@ async def apply(ctx: Context, *, here: bool = False) -> None:
         ctx.log.record(ev.RunApplied(state.base, state.tip))
         return
     new = state.tip
-    if not obstacle and (state.undone or not (git.is_ancestor(head, new) and git.is_ancestor(state.base, head))):
+    if not obstacle and (
+        state.undone or not (git.is_ancestor(head, new) and git.is_ancestor(state.fork or state.base, head))
+    ):
         new, obstacle = await _replay(ctx, head)
+    if squash and not obstacle and new != head:
+        new = git.commit(git.tree(new), head, messages.for_run(state))
     # Checking the replay took time, in which the user may have switched branches.
     if not (obstacle := obstacle or checkout.obstacle(git, target)):
         ctx.log.record(ev.ApplyStarted(head, new))
@@ -47,7 +51,7 @@ async def _replay(ctx: Context, head: str) -> tuple[str, str | None]:
     git, new = ctx.git, head
     authors = {task.commit: task.id for task in ctx.state.in_phase("landed")}
     commits: dict[str, str | None] = {}
-    for commit in git("rev-list", "--reverse", f"{ctx.state.base}..{ctx.state.tip}").split():
+    for commit in git("rev-list", "--reverse", f"{ctx.state.fork or ctx.state.base}..{ctx.state.tip}").split():
         merge = await asyncio.to_thread(git.merge, f"{commit}^", new, commit)
         if merge.conflicts:
             files = ", ".join(merge.conflicts[:5])
@@ -57,8 +61,9 @@ async def _replay(ctx: Context, head: str) -> tuple[str, str | None]:
             )
         if merge.tree != git.tree(new):
             message = git("cat-file", "commit", commit).partition("\n\n")[2] + "\n"
-            new = commits[authors[commit]] = git.commit(merge.tree, new, message)
-    findings = await asyncio.to_thread(static.check, git, ctx.index, head, new)
+            new = git.commit(merge.tree, new, message)
+            commits |= {authors[commit]: new} if commit in authors else {}
+    findings = await asyncio.to_thread(code.check, git, ctx.index, head, new)
     if not findings:
         verdict, findings = await verdicts.compare(ctx, head, new, commits)
         findings = findings or ([verdict.unrunnable] if verdict.unrunnable else [])

@@ -4,11 +4,12 @@ import asyncio
 
 from metaorch.agents import workers
 from metaorch.agents.context import Context
-from metaorch.agents.job import Finished, Job, Parked, Stopped, keep
+from metaorch.agents.job import Finished, Job, Outcome, Parked, Stopped, keep
 from metaorch.core import events as ev
 from metaorch.core.findings import Finding
 from metaorch.core.state import TaskState, Work
-from metaorch.gates import scope
+from metaorch.gates import scope, stubs
+from metaorch.llm.prompts import say
 
 
 async def run(ctx: Context, task: TaskState) -> None:
@@ -16,7 +17,7 @@ async def run(ctx: Context, task: TaskState) -> None:
     work, _ = await carry(ctx, task)
     async with ctx.pool.lease(work.commit) as worktree:
         job = Job(ctx, task, worktree, work)
-        outcome = await workers.work(job)
+        outcome = await work_on(job)
         await job.snapshot()
         # A claim made after this worker began is no fault of its own: the merge sorts that out.
         claims = dict(claimed.items() & ctx.state.claims(besides=task.id).items())
@@ -31,6 +32,17 @@ async def run(ctx: Context, task: TaskState) -> None:
                 await job.save(ev.WorkSubmitted(task.id, outcome.summary))
             case Parked():
                 await job.save(*outcome.events, ev.TaskParked(task.id))
+
+
+async def work_on(job: Job) -> Outcome:
+    minutes = job.ctx.config.run.attempt_minutes
+    try:
+        async with asyncio.timeout(minutes * 60) as limit:
+            return await workers.work(job)
+    except TimeoutError:
+        if not limit.expired():
+            raise
+        return Stopped(say("stopped_time", minutes=minutes))
 
 
 async def carry(ctx: Context, task: TaskState) -> tuple[Work, bool]:
@@ -50,9 +62,13 @@ def _merged(ctx: Context, task: TaskState, work: Work, tip: str) -> tuple[Work, 
     if refused := [each.path for each in (task.failures or [()])[-1] if each.gate == "scope" and each.path]:
         own = ctx.git.graft(own, work.base, refused)
     merge = ctx.git.merge(work.base, tip, own)
+    # The real thing replaces the stub that stood in for it.
+    stubbed = {each.path for each in stubs.check(ctx.git, work.base, tip, task.id)} if merge.conflicts else set()
+    filled = [path for path in merge.conflicts if path in stubbed]
+    tree = ctx.git.graft(merge.tree, own, filled) if filled else merge.tree
     lines = []
-    for path in merge.conflicts:
+    for path in (path for path in merge.conflicts if path not in filled):
         commits = ctx.git("rev-list", f"{work.base}..{tip}", "--", path).split()
         others = [other for other in list(ctx.state.tasks.values()) if other.commit in commits]
         lines += [f"- {path}", *(f"  {other.id}: {other.task.description} {other.summary}"[:1500] for other in others)]
-    return keep(ctx, task, tip, merge.tree), "\n".join(lines)
+    return keep(ctx, task, tip, tree), "\n".join(lines)

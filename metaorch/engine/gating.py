@@ -1,18 +1,16 @@
 """The gates that a candidate passes before it may queue for landing, cheapest first."""
 
 import asyncio
-from functools import partial
 
-from metaorch.agents import briefing
+from metaorch.agents import reviewer
 from metaorch.agents.context import Context
 from metaorch.core import events as ev
 from metaorch.core.findings import Finding
 from metaorch.core.state import TaskState, Work
-from metaorch.core.text import shorten
+from metaorch.engine import waiting
 from metaorch.engine.attempt import carry
-from metaorch.gates import review, static
-from metaorch.llm.gateway import Request
-from metaorch.llm.prompts import render, say
+from metaorch.gates import approvals, contracts, references, scope, static, stubs
+from metaorch.llm.prompts import say
 
 
 async def run(ctx: Context, task: TaskState) -> None:
@@ -20,42 +18,60 @@ async def run(ctx: Context, task: TaskState) -> None:
     if conflicted:
         ctx.log.record(ev.TaskConflicted(task.id, ()))
         return
-    passed = ["scope", *static.NAMES]
-    findings = await asyncio.to_thread(static.check, ctx.git, ctx.index, work.base, work.commit, task.task)
+    findings = await asyncio.to_thread(_read, ctx, task, work)
+    broken = (
+        [] if findings else await asyncio.to_thread(references.introduced, ctx.git, ctx.index, work.base, work.commit)
+    )
+    if broken and work.base != ctx.state.tip:  # what it needs may have landed since it began
+        ctx.log.record(ev.TaskParked(task.id, finished=True))
+        return
+    if broken and await waiting.wait_for_providers(ctx, task, broken):
+        return
+    findings += [references.finding(path, link) for path, link in broken]
+    findings = findings or await asyncio.to_thread(promises, ctx, task, work.commit)
+    passed = ["scope", *static.NAMES, "references"]
     if not findings and ctx.config.run.review:
         ctx.log.record(ev.StepTaken(task.id, "in review"))
-        findings = await _review(ctx, task, work)
+        findings = await reviewer.review(ctx, task, work)
         passed.append("review")
     if work.commit == work.base and (findings or "review" not in passed):
         findings = [Finding("diff", say("empty_diff")), *findings]
+    if not findings and (verdict := await _approval(ctx, task, work)):
+        if isinstance(verdict, ev.QuestionAsked):
+            ctx.log.record(verdict, ev.TaskParked(task.id, finished=True))
+            return
+        findings = [verdict]
     ctx.log.record(ev.AttemptFailed(task.id, tuple(findings)) if findings else ev.GatesPassed(task.id, tuple(passed)))
 
 
-async def _review(ctx: Context, task: TaskState, work: Work) -> list[Finding]:
-    role, state = ctx.role("reviewer"), ctx.state
-    model = await ctx.gateway.model(role.model)
-    room = min(model.prompt_tokens // 3, 20_000)
-    prompt = partial(
-        render,
-        "review_small" if model.small else "review",
-        request=shorten(state.request, room // 2),
-        plan=state.plan,
-        guide=await asyncio.to_thread(briefing.guide, ctx, work.base, task.task.files, room // 4),
-        others=briefing.others(state, task),
-        task=task.task,
-        decisions=[f"{asked.text} {answer}" for asked, answer in state.answers],
-        summary=shorten(task.summary, 1000),
-        contents=await asyncio.to_thread(_contents, ctx, task, room) if work.commit == work.base else "",
+def _read(ctx: Context, task: TaskState, work: Work) -> list[Finding]:
+    # A worker's changes were held against the claims when it finished; the user's own have not been looked at yet.
+    trespass = scope.check(ctx.git.changes(work.base, work.commit), ctx.config.run, {})
+    return trespass or static.check(ctx.git, ctx.index, work.base, work.commit, task.task)
+
+
+def promises(ctx: Context, task: TaskState, commit: str) -> list[Finding]:
+    """Its contracts are met, and a stub that stood in for it is gone."""
+    unmet = contracts.check(ctx.git, ctx.index, commit, task.task.provides)
+    return unmet + stubs.check(ctx.git, ctx.state.base, commit, task.id)
+
+
+async def _approval(ctx: Context, task: TaskState, work: Work) -> ev.QuestionAsked | Finding | None:
+    changes = await asyncio.to_thread(ctx.git.changes, work.base, work.commit)
+    if not (needed := approvals.needed(changes, ctx.config.run.approve)):
+        return None
+    text = f"This task {' and '.join(needed)}. Allow it?"
+    answers = [answer for asked, answer in ctx.state.answers if (asked.task, asked.text) == (task.id, text)]
+    if not answers:
+        return ev.QuestionAsked(ctx.state.question_id(), task.id, text, ("yes", "no"), "approval")
+    agreed = answers[-1].strip().lower().rstrip(".!") in (
+        "y",
+        "yes",
+        "ok",
+        "approve",
+        "approved",
+        "allow",
+        "是",
+        "同意",
     )
-    system = [] if model.small else [{"role": "system", "content": "\n- ".join((role.prompt, *role.rules))}]
-    key = f"review/{task.id}/{task.attempts}/{work.commit}"
-    request = Request(key, "review", role.model, system, task.id, task.attempts, role.temperature)
-    return await review.check(ctx.gateway, request, ctx.git, ctx.config.run, (work.base, work.commit), prompt)
-
-
-def _contents(ctx: Context, task: TaskState, room: int) -> str:
-    """What the reviewer needs in order to agree that nothing had to change."""
-    assert task.work
-    shown = [path for path in task.task.files if not ctx.config.run.hides(path)]
-    texts = [f"{path}:\n{(ctx.git.read(task.work.base, path) or b'').decode(errors='replace')}" for path in shown]
-    return shorten("\n".join(texts), room) or ctx.index.at(task.work.base).map(room, (), task.task.description)
+    return None if agreed else Finding("approval", say("not_approved", what=" and ".join(needed), answer=answers[-1]))

@@ -7,7 +7,7 @@ from metaorch.core import events as ev
 from metaorch.core.errors import Pause
 from metaorch.core.state import TaskState
 from metaorch.engine import messages, verdicts
-from metaorch.gates import static
+from metaorch.gates import code
 
 
 async def run(ctx: Context, names: tuple[str, ...]) -> None:
@@ -60,10 +60,12 @@ def _stack(ctx: Context, tip: str, tasks: list[TaskState]) -> tuple[dict[str, st
     set_aside: list[ev.Event] = []
     head = start = ctx.git.tree(tip)
     for task in tasks:
-        assert task.work
+        if not task.work:  # its parts did the work
+            trees[task.id] = None
+            continue
         unmoved = task.work.base == tip and head == start
         merge = ctx.git.merge(task.work.base, tip if unmoved else head, task.work.commit)
-        findings = [] if unmoved or merge.conflicts else static.check(ctx.git, ctx.index, head, merge.tree)
+        findings = [] if unmoved or merge.conflicts else code.check(ctx.git, ctx.index, head, merge.tree)
         if not merge.conflicts and not findings:
             trees[task.id], head = None if merge.tree == head else merge.tree, merge.tree
         elif head != start:

@@ -1,15 +1,18 @@
 """The writer loop: ask the scheduler, record the intent, start the job, and wait for anything to change."""
 
 import asyncio
+import time
 
 from metaorch.agents.context import Context
 from metaorch.core import events as ev
 from metaorch.core import scheduler
-from metaorch.core.errors import Pause
+from metaorch.core.errors import OverCap, Pause
 from metaorch.core.scheduler import Command, LandBatch, Repair, RunGates, StartAttempt
-from metaorch.engine import attempt, gating, landing, repair
+from metaorch.core.state import TaskState
+from metaorch.engine import attempt, gating, landing, repair, voting
 from metaorch.host.git import GitError
 from metaorch.host.runlog import origin
+from metaorch.planning import subplan
 
 _MAIL_EVERY_S = 0.2
 
@@ -17,9 +20,12 @@ _MAIL_EVERY_S = 0.2
 async def drive(ctx: Context) -> None:
     """Return when nothing runs and nothing can start."""
     jobs: dict[asyncio.Task[None], Command] = {}
+    began, minutes = time.monotonic(), ctx.config.run.budget_minutes
     try:
         while True:
             ctx.log.read_mail()
+            if minutes and time.monotonic() - began > minutes * 60 and not ctx.state.pause:
+                ctx.log.record(ev.PauseRequested("time", f"it has run for {minutes:g} minutes (run.budget_minutes)"))
             for command in scheduler.decide(ctx.state):
                 cause = ctx.log.record(scheduler.intent(ctx.state, command))
                 jobs[asyncio.create_task(_job(ctx, command, cause))] = command
@@ -46,15 +52,26 @@ async def _job(ctx: Context, command: Command, cause: int) -> None:
     try:
         match command:
             case StartAttempt():
-                await attempt.run(ctx, ctx.state.tasks[command.task])
+                await _start(ctx, ctx.state.tasks[command.task])
             case RunGates():
                 await gating.run(ctx, ctx.state.tasks[command.task])
             case Repair():
                 await repair.run(ctx, ctx.state.tasks[command.task])
             case LandBatch():
                 await landing.run(ctx, command.tasks)
+    except OverCap as error:
+        repair.fail(ctx, ctx.state.tasks[names[0]], str(error))
     except (Pause, GitError, OSError) as error:
         ctx.log.record(pause_for(error), *(ev.TaskSuspended(name) for name in names))
+
+
+async def _start(ctx: Context, task: TaskState) -> None:
+    if task.task.expand and not task.work and (parts := await subplan.expand(ctx, task)):
+        ctx.log.record(*parts)
+    elif voting.wanted(ctx, task) > 1:
+        await voting.run(ctx, task)
+    else:
+        await attempt.run(ctx, task)
 
 
 def pause_for(error: Exception) -> ev.PauseRequested:

@@ -3,20 +3,61 @@
 import re
 import textwrap
 from collections.abc import Sequence
+from functools import cache
 
 from metaorch.agents.context import Context
-from metaorch.core.state import TaskState
+from metaorch.core.plan import Task
+from metaorch.core.state import State, TaskState
+from metaorch.host.git import Git
 
+_CONVENTIONAL = re.compile(r"^(feat|fix|docs|test|chore|refactor|perf|build|ci|style|revert)(\([^)]*\))?!?: ")
 _UNPRINTABLE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def for_task(ctx: Context, task: TaskState, batch: Sequence[str]) -> str:
-    paragraphs = [_inert(task.task.label), _body(task.summary)]
+    title, kind = task.task.label, _kind(task)
+    if template := ctx.config.run.commit_template:
+        values = {"title": title, "task": task.id, "role": task.task.role, "type": kind, "summary": _body(task.summary)}
+        paragraphs = [
+            re.sub(r"\{(\w+)\}", lambda m: _inert(values[m[1]]) if m[1] in values else m[0], template).strip()
+        ]
+    else:
+        paragraphs = [_inert(_in_habit(ctx.git, ctx.state.base, title, kind)), _body(task.summary)]
     if len(batch) > 1:
         named = ", ".join(batch[:20]) + (", ..." if len(batch) > 20 else "")
         paragraphs.append(_body(f"Tested as a batch ({named}), on the tree of its last commit."))
     paragraphs.append(f"Metaorch-Run: {ctx.state.run}\nMetaorch-Task: {task.id}")
     return "\n\n".join(filter(None, paragraphs)) + "\n"
+
+
+def for_run(state: State) -> str:
+    landed = [task for task in state.in_phase("landed") if task.commit]
+    subject = _inert(Task("", state.request or landed[0].task.label).label)
+    trailers = [f"Metaorch-Run: {state.run}", *(f"Metaorch-Task: {task.id}" for task in landed)]
+    return "\n".join([subject, "", *(_inert(f"- {task.task.label}") for task in landed), "", *trailers, ""])
+
+
+def _kind(task: TaskState) -> str:
+    by_role = {"tester": "test", "docs": "docs", "devops": "chore"}.get(task.task.role)
+    return by_role or ("fix" if task.task.label.lower().startswith("fix") else "feat")
+
+
+def _in_habit(git: Git, base: str, title: str, kind: str) -> str:
+    conventional, lower = _habit(git, base)
+    if _CONVENTIONAL.match(title):
+        return title
+    title = title[0].lower() + title[1:] if lower and title[1:2].islower() else title
+    return f"{kind}: {title}" if conventional else title
+
+
+@cache
+def _habit(git: Git, base: str) -> tuple[bool, bool]:
+    """Whether most recent subjects have a Conventional Commits prefix, and whether they begin in lower case."""
+    subjects = git("log", "--no-merges", "--no-show-signature", "-20", "--format=%s", base).splitlines()
+    prefixed = sum(bool(_CONVENTIONAL.match(subject)) for subject in subjects)
+    lower = sum(_CONVENTIONAL.sub("", subject)[:1].islower() for subject in subjects)
+    enough = max(len(subjects) * 0.6, 2)
+    return prefixed >= enough, lower >= enough
 
 
 def _body(text: str) -> str:

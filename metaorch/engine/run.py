@@ -1,30 +1,37 @@
 """A run from wherever it stands to its end or its next pause. `build` and `resume` both come here."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from typing import Protocol
 
 from metaorch.agents.context import Context
 from metaorch.core import events as ev
 from metaorch.core import scheduler
 from metaorch.core.errors import Pause, UserError
 from metaorch.core.plan import Plan
-from metaorch.engine import apply, landing, loop, verdicts
+from metaorch.engine import acceptance, apply, landing, loop, notify, verdicts
+from metaorch.gates import stubs
 from metaorch.host.git import GitError
-from metaorch.planning import planner
+from metaorch.planning import planner, refine
 
-# Shown a plan, the user returns the plan to run, a comment for the planner, or None to leave it for later.
-Approver = Callable[[Plan], Awaitable[Plan | str | None]]
+_PLANNER_QUESTIONS = 2
 
 
-async def execute(ctx: Context, approve: Approver) -> None:
-    state = ctx.state
+class User(Protocol):
+    """Whoever started the run, at a terminal or away from it."""
+
+    async def approve(self, draft: ev.PlanDrafted) -> Plan | str | None:
+        """The plan to run, a comment for the planner, or None to leave it for later."""
+
+    async def answer(self) -> bool:
+        """Put the open questions to them. False if none was answered."""
+
+
+async def execute(ctx: Context, user: User) -> None:
+    ctx.log.subscribe(lambda entry: notify.run(ctx.config.run.notify, ctx.state.root, entry), "run", "question")
     try:
-        await _prepare(ctx, approve)
+        await _prepare(ctx, user)
         await landing.finish_move(ctx)
-        await loop.drive(ctx)
-        ending = scheduler.conclude(state)
-        if isinstance(ending, ev.RunFinished) and ending.succeeded:
-            await apply.at_end(ctx)
+        ending = await _work(ctx, user)
     except (Pause, GitError, OSError) as error:
         pause = loop.pause_for(error)
         ending = ev.RunPaused(pause.kind, pause.reason)
@@ -34,29 +41,60 @@ async def execute(ctx: Context, approve: Approver) -> None:
     ctx.log.record(ending)
 
 
-async def _prepare(ctx: Context, approve: Approver) -> None:
+async def _work(ctx: Context, user: User) -> ev.RunPaused | ev.RunFinished:
+    state = ctx.state
+    while True:
+        await loop.drive(ctx)
+        match ending := scheduler.conclude(state):
+            case ev.RunPaused(kind="question") if await user.answer():
+                continue
+            case ev.RunFinished(succeeded=True):
+                if await acceptance.adds_work(ctx) or ctx.log.journal.has_mail(state.run):
+                    continue
+                left = await asyncio.to_thread(stubs.check, ctx.git, state.base, state.tip)
+                if findings := left:
+                    return ev.RunFinished(False, f"the work as a whole fails: {findings[0]}")
+                await apply.at_end(ctx)
+        return ending
+
+
+async def _prepare(ctx: Context, user: User) -> None:
     """Check the base beside the planning; whichever fails first ends the other."""
     steps = [] if ctx.state.base_checked else [asyncio.create_task(verdicts.check_base(ctx))]
-    steps += [] if ctx.state.plan else [asyncio.create_task(_agree_on_plan(ctx, approve))]
+    steps += [] if ctx.state.plan else [asyncio.create_task(_agree_on_plan(ctx, user))]
     try:
-        await asyncio.gather(*steps)
+        while pending := [step for step in steps if not step.done() or step.result()]:
+            await asyncio.wait(pending, timeout=0.2, return_when=asyncio.FIRST_EXCEPTION)
+            ctx.log.read_mail()
     finally:
         for step in steps:
             step.cancel()
         await asyncio.gather(*steps, return_exceptions=True)
 
 
-async def _agree_on_plan(ctx: Context, approve: Approver) -> None:
+async def _agree_on_plan(ctx: Context, user: User) -> None:
     state = ctx.state
-    if not state.draft:
-        ctx.log.record(ev.PlanDrafted(await planner.draft(ctx), given=False))
-    while state.draft and not state.plan:
-        match answer := await approve(state.draft.plan):
+    while not state.draft:
+        if state.questions and not await user.answer():
+            raise Pause("question", "the planner has a question")
+        await _draft(ctx, None, "", may_ask=len(state.answers) < _PLANNER_QUESTIONS)
+    while not state.plan:
+        draft = state.draft
+        match answer := await user.approve(draft):
             case None:
                 raise Pause("plan", "the plan waits for your approval")
             case str():
-                ctx.log.record(ev.PlanDrafted(await planner.draft(ctx, state.draft.plan, answer), given=False))
-            case Plan() if answer == state.draft.plan:
-                ctx.log.record(ev.PlanAccepted(answer))
+                await _draft(ctx, draft.plan, answer, may_ask=False)
+            case Plan() if answer == draft.plan:
+                importers = await asyncio.to_thread(refine.importers, ctx, state.tip, answer)
+                ctx.log.record(ev.PlanAccepted(answer, draft.edges, importers))
             case Plan():
-                ctx.log.record(ev.PlanDrafted(answer, given=True))
+                ctx.log.record(await asyncio.to_thread(refine.drafted, ctx, state.tip, answer, given=True))
+
+
+async def _draft(ctx: Context, previous: Plan | None, comment: str, *, may_ask: bool) -> None:
+    match result := await planner.draft(ctx, previous, comment, may_ask=may_ask):
+        case planner.Question():
+            ctx.log.record(ev.QuestionAsked(ctx.state.question_id(), None, result.text, result.options, "plan"))
+        case Plan():
+            ctx.log.record(await asyncio.to_thread(refine.drafted, ctx, ctx.state.tip, result, given=False))

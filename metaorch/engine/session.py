@@ -14,21 +14,26 @@ from metaorch.core.config import Config, SandboxConfig
 from metaorch.core.errors import UserError
 from metaorch.core.plan import Plan
 from metaorch.core.state import State
+from metaorch.engine import steering
 from metaorch.host import folders as places
-from metaorch.host import sandbox, settings
+from metaorch.host import keys, sandbox, settings
 from metaorch.host.checks import Checker
 from metaorch.host.folders import Folders
 from metaorch.host.git import Git
 from metaorch.host.runlog import RunLog
 from metaorch.host.worktrees import Pool
 from metaorch.llm.gateway import Gateway
+from metaorch.llm.replies import ReplyCache
+from metaorch.planning import refine
 
 
 def new_run_id() -> str:
     return f"{time.strftime('%m%d-%H%M')}-{secrets.token_hex(2)}"
 
 
-def assemble(log: RunLog, folders: Folders, config: Config, *, runs_commands: bool = True) -> Context:
+def assemble(
+    log: RunLog, folders: Folders, config: Config, *, runs_commands: bool = True, attended: bool = False
+) -> Context:
     git, pool = Git(folders.root), Pool(folders)
     try:
         box = sandbox.choose(config.sandbox, folders)
@@ -36,6 +41,9 @@ def assemble(log: RunLog, folders: Folders, config: Config, *, runs_commands: bo
         if runs_commands:
             raise
         box = sandbox.choose(SandboxConfig(level="none"), folders)
+    keys.watch([model.api_key_env for model in config.models.values()] + [s.token_env for s in config.mcp.values()])
+    replies = ReplyCache(folders)
+    log.subscribe(replies.forget_after_failure, "task", "run")
     return Context(
         log=log,
         config=config,
@@ -45,16 +53,20 @@ def assemble(log: RunLog, folders: Folders, config: Config, *, runs_commands: bo
         sandbox=box,
         checker=Checker(git, pool, box, config.checks),
         index=Index(git, folders.cache / "index", config.run.hides),
-        gateway=Gateway(log, config),
+        gateway=Gateway(log, config, replies if config.run.cache else None),
         roles=roles.load(config, folders.root),
+        attended=attended,
     )
 
 
-def start(ctx: Context, request: str, plan: Plan | None, flags: Mapping[str, Any]) -> None:
-    run = ctx.config.run
+def start(ctx: Context, request: str, plan: Plan | None, flags: Mapping[str, Any], after: State | None = None) -> None:
+    run, head = ctx.config.run, ctx.git("rev-parse", "HEAD")
+    # Work that the earlier run landed and the user has not taken yet is built upon, and applied with this run's.
+    pending = after and not after.applied and not after.undone and after.tip != after.base
+    base = after.tip if after and pending and not ctx.git.is_ancestor(after.tip, head) else head
     started = ev.RunStarted(
         request=request,
-        base=ctx.git("rev-parse", "HEAD"),
+        base=base,
         target=ctx.git.ask("symbolic-ref", "--quiet", "HEAD"),
         root=str(ctx.folders.root),
         jobs=run.jobs,
@@ -63,8 +75,10 @@ def start(ctx: Context, request: str, plan: Plan | None, flags: Mapping[str, Any
         budget_tokens=run.budget_tokens,
         config=ctx.config.model_dump(mode="json"),
         flags=dict(flags),
+        earlier=steering.recap(after) if after else "",
+        fork=(after.fork or after.base) if after and base != head else None,
     )
-    ctx.log.record(started, *([ev.PlanDrafted(plan, given=True)] if plan else []))
+    ctx.log.record(started, *([refine.drafted(ctx, started.base, plan, given=True)] if plan else []))
 
 
 def stored_config(state: State, folders: Folders, flags: Mapping[str, Any]) -> Config:

@@ -23,10 +23,7 @@ async def check(
 ) -> list[Finding]:
     """`prompt(diff=, part=, parts=, unread=)` renders the question. A long diff is read in parts, never cut."""
     model = await gateway.model(request.tier)
-    paths = [change.path for change in await asyncio.to_thread(git.changes, *span)]
-    unread = [path for path in paths if run.hides(path) or matches(path, _UNREAD)]
-    read = [path for path in paths if path not in unread]
-    diff = await asyncio.to_thread(git.diff, *span, read if unread else (), 3 if model.small else 20) if read else ""
+    diff, unread = await asyncio.to_thread(readable_diff, git, run, span, 3 if model.small else 20)
     fixed = tokens(str(request.messages) + prompt(diff="", part=1, parts=1, unread=unread))
     pieces = _split(diff, max(model.prompt_tokens - fixed - 500, 500))
     for number, piece in enumerate(pieces, 1):
@@ -43,6 +40,14 @@ async def check(
         if verdict:
             return verdict
     return []
+
+
+def readable_diff(git: Git, run: RunConfig, span: tuple[str, str], context: int) -> tuple[str, list[str]]:
+    """The diff that a model may see, and the changed files that are left out of it."""
+    paths = [change.path for change in git.changes(*span)]
+    unread = [path for path in paths if run.hides(path) or matches(path, _UNREAD)]
+    read = [path for path in paths if path not in unread]
+    return git.diff(*span, read if unread else (), context) if read else "", unread
 
 
 def _findings(data: Any) -> list[Finding] | Invalid:

@@ -1,6 +1,5 @@
 """Reading the files that users write (config, plans, requests, roles), with errors that name the place."""
 
-import difflib
 import json
 import tomllib
 from pathlib import Path
@@ -10,6 +9,7 @@ import yaml
 from pydantic import TypeAdapter, ValidationError
 
 from metaorch.core.errors import UserError
+from metaorch.core.text import nearest
 
 T = TypeVar("T")
 MAX_BYTES = 10_000_000
@@ -85,11 +85,6 @@ def require(kind: type[T], data: Any, source: object) -> T:
     if isinstance(result := convert(kind, data), list):
         raise UserError(f"{source}: {'; '.join(result[:5])}.", "Correct it, and run the command again.")
     return result
-
-
-def nearest(word: str, choices: Any) -> str:
-    close = difflib.get_close_matches(word.lower(), sorted(set(choices) - {word}), n=1)
-    return f" (did you mean {close[0]!r}?)" if close else ""
 
 
 def _explain(problem: Any, keys: set[str]) -> str:

@@ -15,6 +15,7 @@ from metaorch.core import events as ev
 from metaorch.core import fold
 from metaorch.core.errors import UserError
 from metaorch.core.state import State
+from metaorch.host import keys
 
 # The format version is the number of these that have been applied.
 MIGRATIONS = (
@@ -147,7 +148,7 @@ class Journal:
 
 def _encode(event: ev.Event) -> str:
     # A file name that is not UTF-8, or half a surrogate pair from a model, must not stop the journal.
-    return json.dumps(msgspec.to_builtins(event), ensure_ascii=False).encode(errors="replace").decode()
+    return keys.scrub(json.dumps(msgspec.to_builtins(event), ensure_ascii=False)).encode(errors="replace").decode()
 
 
 def _decode(kind: str, data: str) -> ev.Event:

@@ -35,13 +35,18 @@ def load(folders: Folders | None, flags: Mapping[str, Any]) -> Config:
     given |= {name: value for name, value in flags.items() if value is not None}
     if "model" in given and isinstance(merged.get("models", {}), dict):
         merged["models"] = _only_model(merged.get("models", {}), given["model"])
-    run = {key: given[name] for name, key in (("jobs", "jobs"), ("budget", "budget_usd")) if name in given}
+    run: dict[str, Any] = {key: given[name] for name, key in (("jobs", "jobs"), ("budget", "budget_usd")) if name in given}
+    run |= {"cache": False} if given.get("no_cache") else {}
+    run |= {"scope": given["scope"]} if given.get("scope") else {}
     merged = _merge(merged, {"run": run} if run else {})
     if given.get("no_sandbox"):
         merged = _merge(merged, {"sandbox": {"level": "none"}})
     config = documents.require(Config, merged, " or ".join(map(str, sources)) or "The settings")
     if config.models and "default" not in config.models:
         raise UserError("The config has models, but no [models.default].", "Add it: the other tiers fall back to it.")
+    for tier, model in config.models.items():
+        if model.fallback and model.fallback not in config.models:
+            raise UserError(f"models.{tier}.fallback names {model.fallback!r}, which is not under [models].")
     return config
 
 

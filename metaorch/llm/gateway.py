@@ -5,16 +5,20 @@ import json
 import time
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
+
+from msgspec import structs
 
 from metaorch.core import events as ev
 from metaorch.core.config import Config
-from metaorch.core.errors import Pause
+from metaorch.core.errors import OverCap, Pause
 from metaorch.core.text import tokens
+from metaorch.host import keys
 from metaorch.host.runlog import RunLog
 from metaorch.llm import provider
 from metaorch.llm.provider import Answer, Failure, Model
+from metaorch.llm.replies import ReplyCache
 
 _BACKOFF_S = (0.5, 1, 2, 4, 8)
 _LONGEST_WAIT_S = 300
@@ -33,6 +37,7 @@ class Request:
     temperature: float | None = None
     tools: Sequence[dict[str, Any]] = ()
     schema: dict[str, Any] | None = None
+    variant: int = 0  # which of several voting candidates asks
 
 
 class TooLong(Exception):
@@ -44,7 +49,9 @@ class ToolsRefused(Exception):
 
 
 class Gateway:
-    def __init__(self, log: RunLog, config: Config) -> None:
+    def __init__(self, log: RunLog, config: Config, replies: ReplyCache | None = None) -> None:
+        self._replies = replies
+        self._down: set[str] = set()  # models that have given way to their fallback
         self._log = log
         self._config = config
         self._refused: defaultdict[str, set[str]] = defaultdict(set)  # parameters, by model
@@ -53,6 +60,8 @@ class Gateway:
 
     async def model(self, tier: str) -> Model:
         if config := self._config.model(tier):
+            if config.fallback and config.name in self._down:
+                config = self._config.models[config.fallback]
             return await provider.describe(config)
         raise Pause("credentials", "no model is configured")
 
@@ -62,6 +71,7 @@ class Gateway:
     async def call(self, request: Request) -> ev.ReplyReceived:
         if recorded := self._log.records(f"reply/{request.key}", ev.ReplyReceived):
             return recorded[0]
+        request = replace(request, messages=json.loads(keys.scrub(_wire(request.messages).decode())))
         model = await self.model(request.tier)
         route = (model.provider, model.config.api_base)
         waits = iter(_BACKOFF_S)
@@ -76,6 +86,11 @@ class Gateway:
                 # One worker's 429 holds back all who use that provider.
                 until = time.monotonic() + (result.retry_after or wait)
                 self._quiet_until[route] = max(self._quiet_until[route], until)
+            elif model.config.fallback and model.config.name not in self._down:
+                self._down.add(model.config.name)
+                return await self.call(request)
+            elif await self.model(request.tier) != model:  # another worker found it down first
+                return await self.call(request)
             else:
                 raise Pause("outage", f"{model.config.name} is not answering: {result.message}")
 
@@ -104,6 +119,13 @@ class Gateway:
 
     async def _buy(self, model: Model, request: Request) -> ev.ReplyReceived | Failure:
         options = self._options(model, request)
+        # Two candidates or attempts may send the same bytes, and must get replies of their own.
+        identity = _wire([model.config.model_dump(), request.messages, options, request.attempt, request.variant])
+        if self._replies and (known := self._replies.get(identity, self._log.state.run)):
+            name = model.config.name
+            free = ev.CallAnswered(request.key, request.purpose, request.task, name, 0, 0, 0.0, 0.0, reused=True)
+            self._log.record(free, reply := structs.replace(known, key=f"reply/{request.key}"))
+            return reply
         await self._reserve(model, request)
         started = time.monotonic()
         result = await provider.send(model, list(request.messages), self._headers(request), **options)
@@ -113,6 +135,8 @@ class Gateway:
             return Failure(result.kind, result.message, result.retry_after, next(named, None))
         reply = ev.ReplyReceived(f"reply/{request.key}", result.text, result.calls, result.cut_off, result.reasoning)
         self._log.record(self._bill(model, request, result, time.monotonic() - started), reply)
+        if self._replies:
+            self._replies.put(identity, self._log.state.run, reply)
         return reply
 
     async def _reserve(self, model: Model, request: Request) -> None:
@@ -120,6 +144,7 @@ class Gateway:
         most = min(self._most_tokens(request), model.context_tokens)
         usd, size = model.cost(most, model.max_output_tokens) or 0.0, most + model.max_output_tokens
         budget = self._log.state.budget
+        self._mind_task_caps(request, usd, size)
         self._mind_pause()
         while reason := budget.shortfall(usd, size):
             if not budget.reserved:
@@ -127,6 +152,17 @@ class Gateway:
             await self._log.changed()
             self._mind_pause()
         self._log.record(ev.CallStarted(request.key, usd, size))
+
+    def _mind_task_caps(self, request: Request, usd: float, size: int) -> None:
+        if task := self._log.state.tasks.get(request.task or ""):
+            run, (usd_before, tokens_before) = self._config.run, task.spent_before
+            if run.task_usd and task.usage.priced_usd - usd_before + usd > run.task_usd:
+                raise OverCap(f"its next call could pass the cap of ${run.task_usd:.2f} a task (run.task_usd)")
+            used = task.usage.input_tokens + task.usage.output_tokens - tokens_before
+            if run.task_tokens and used + size > run.task_tokens:
+                raise OverCap(
+                    f"its next call could pass the cap of {run.task_tokens:,} tokens a task (run.task_tokens)"
+                )
 
     def _most_tokens(self, request: Request) -> int:
         """A bound, not a guess: a token is at least a byte, and the provider has counted what was sent before."""

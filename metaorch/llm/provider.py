@@ -15,6 +15,8 @@ from typing import Any, Literal
 from metaorch.core import events as ev
 from metaorch.core.config import ModelConfig
 
+_SMALL_CONTEXT = 16_000
+_OLLAMA_CONTEXT = 8192
 FailureKind = Literal["credentials", "overflow", "refused", "busy"]
 
 
@@ -34,7 +36,7 @@ class Model:
 
     @property
     def small(self) -> bool:
-        return self.context_tokens < 16_000
+        return self.context_tokens < _SMALL_CONTEXT
 
     def cost(self, input_tokens: int, output_tokens: int) -> float | None:
         return input_tokens * self.prices[0] + output_tokens * self.prices[1] if self.prices else None
@@ -86,6 +88,12 @@ def preload() -> Future[Any]:
     return loaded
 
 
+def is_small(config: ModelConfig) -> bool:
+    """As far as the settings alone can tell."""
+    assumed = _OLLAMA_CONTEXT if config.name.startswith("ollama") else _SMALL_CONTEXT
+    return (config.context_tokens or assumed) < _SMALL_CONTEXT
+
+
 async def describe(config: ModelConfig) -> Model:
     litellm = await asyncio.wrap_future(preload())
     provider, _, bare = config.name.partition("/")
@@ -93,7 +101,7 @@ async def describe(config: ModelConfig) -> Model:
     if not known and litellm.model_cost.get(bare, {}).get("litellm_provider") == provider:
         known = litellm.model_cost[bare]
     local = provider in ("ollama", "ollama_chat")
-    context = config.context_tokens or known.get("max_input_tokens") or (8192 if local else 128_000)
+    context = config.context_tokens or known.get("max_input_tokens") or (_OLLAMA_CONTEXT if local else 128_000)
     output = config.max_output_tokens or min(known.get("max_output_tokens") or 8000, 16_000, context // 4)
     prices = None
     if config.usd_per_mtok:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any, TypeVar
 
+from metaorch.core.errors import Pause
 from metaorch.core.text import shorten
 from metaorch.host.folders import shipped
 from metaorch.llm.gateway import Gateway, Request, TooLong
@@ -27,10 +28,27 @@ def schema(name: str) -> dict[str, Any]:
     return dict(json.loads((shipped("prompts") / "schemas" / f"{name}.json").read_text(encoding="utf-8")))
 
 
-async def ask(gateway: Gateway, request: Request, accept: Callable[[Any], T | Invalid]) -> T | Invalid:
+async def ask(
+    gateway: Gateway,
+    request: Request,
+    accept: Callable[[Any], T | Invalid],
+    *,
+    tries: int = TRIES,
+    optional: bool = False,
+) -> T | Invalid:
+    """An `optional` question is one that the run can do without, if there is no model or it refuses."""
+    try:
+        return await _ask(gateway, request, accept, tries)
+    except Pause as pause:
+        if optional and pause.kind == "credentials":
+            return Invalid((pause.reason,))
+        raise
+
+
+async def _ask(gateway: Gateway, request: Request, accept: Callable[[Any], T | Invalid], tries: int) -> T | Invalid:
     model = await gateway.model(request.tier)
     messages = list(request.messages)
-    for number in range(TRIES):
+    for number in range(tries):
         try:
             reply = await gateway.call(replace(request, key=f"{request.key}/{number}", messages=messages))
         except TooLong as error:

@@ -2,17 +2,20 @@
 
 import json
 from collections.abc import Collection
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 from metaorch.agents import roles as all_roles
+from metaorch.core import validity
 from metaorch.core.config import Config, RunConfig
 from metaorch.core.errors import UserError
-from metaorch.core.plan import Plan
+from metaorch.core.plan import Plan, Task
 from metaorch.host import documents
 from metaorch.host.folders import Folders
 from metaorch.planning import validate
+
+_RARE = ("expand", "candidates")  # written only where they are set
 
 
 def read_for(path: Path, config: Config, folders: Folders | None) -> Plan:
@@ -27,17 +30,22 @@ def read(path: Path, roles: Collection[str], run: RunConfig) -> Plan:
     return result
 
 
-def parse(data: Any, roles: Collection[str], run: RunConfig, existing: Collection[str] = ()) -> Plan | list[str]:
+def parse(data: Any, roles: Collection[str], run: RunConfig) -> Plan | list[str]:
+    plan = shaped(data)
+    return plan if isinstance(plan, list) else validate.problems(plan.tasks, roles, run) or plan
+
+
+def shaped(data: Any) -> Plan | list[str]:
     plan = documents.convert(Plan, _without_nulls(data))
-    if isinstance(plan, list):
-        return plan
-    plan = validate.tidy(plan)
-    return validate.problems(plan.tasks, roles, run, existing) or plan
+    return plan if isinstance(plan, list) else replace(plan, tasks=tuple(map(validity.tidy, plan.tasks)))
 
 
 def dumps(plan: Plan, *, toml: bool = False) -> str:
     data = asdict(plan)
-    data["tasks"] = list(data.pop("tasks"))
+    data["tasks"] = [
+        {key: value for key, value in task.items() if key not in _RARE or value != getattr(Task, key)}
+        for task in data.pop("tasks")
+    ]
     if toml:
         import tomlkit
 

@@ -2,79 +2,145 @@
 
 import asyncio
 import hashlib
-from dataclasses import replace
-from typing import Any
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
 
-from metaorch.agents import briefing
+from metaorch.agents import briefing, explorer
 from metaorch.agents.context import Context
 from metaorch.core.errors import UserError
 from metaorch.core.plan import Plan
+from metaorch.core.state import TaskState
 from metaorch.core.text import shorten, tokens
 from metaorch.llm import structured
 from metaorch.llm.gateway import Request
 from metaorch.llm.prompts import render, say
 from metaorch.llm.structured import Invalid
-from metaorch.planning import plan_file, validate
+from metaorch.planning import cycles, plan_file, validate
 
+T = TypeVar("T")
 _INTRODUCTIONS = ("README.md", "pyproject.toml", "package.json", "go.mod", "Cargo.toml", "requirements.txt")
+_EXTRAS = ("question", "options", "explore")
 
 
-async def draft(ctx: Context, previous: Plan | None = None, comment: str = "") -> Plan:
+@dataclass(frozen=True)
+class Question:
+    text: str
+    options: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class _Explore:
+    questions: tuple[str, ...]
+
+
+async def draft(ctx: Context, previous: Plan | None = None, comment: str = "", *, may_ask: bool) -> Plan | Question:
     """A plan for the run's request; with a comment, a revision of the previous one."""
-    request = ctx.state.request
+    state = ctx.state
     # The survey runs beside the model library's import.
-    model, snapshot = await asyncio.gather(ctx.gateway.model("strong"), asyncio.to_thread(ctx.index.at, ctx.state.tip))
-    if tokens(request) > model.prompt_tokens // 2:
+    model, snapshot = await asyncio.gather(ctx.gateway.model("strong"), asyncio.to_thread(ctx.index.at, state.tip))
+    if tokens(state.request) > model.prompt_tokens // 2:
         raise UserError(f"The request is too long for {model.config.name}.", "Shorten it, or use a larger model.")
-    parts = await asyncio.to_thread(_survey, ctx, min(model.prompt_tokens // 2, 40_000))
-    earlier = plan_file.dumps(previous) if previous else ""
-    size = "_small" if model.small else ""
-    messages = [
-        {"role": "system", "content": render(f"planner{size}", roles=[r for r in ctx.roles.values() if r.plannable])},
-        {
-            "role": "user",
-            "content": render("plan_request", **parts, small=model.small, comment=comment, previous=earlier),
-        },
-    ]
-    reminded = False
+    reminded, looped, found = False, None, ""
 
-    def accept(data: Any) -> Plan | Invalid:
-        nonlocal reminded
-        plan = plan_file.parse(data, ctx.roles, ctx.config.run)
+    def accept(data: Any) -> Plan | Question | _Explore | Invalid:
+        nonlocal reminded, looped
+        if isinstance(data, dict) and not data.get("tasks"):
+            if data.get("explore") and not found:
+                return _Explore(_strings(data["explore"]))
+            if data.get("question") and may_ask:
+                return Question(str(data["question"]), _strings(data.get("options")))
+        plan = plan_file.parse(without_extras(data), ctx.roles, ctx.config.run)
         if isinstance(plan, list):
+            looped = without_extras(data) if len(plan) == 1 and plan[0].startswith(validate.CYCLE) else None
             return Invalid(tuple(plan))
         # A name in the request may be no file to change at all, so the planner is reminded only once.
-        missing = validate.dropped(plan, request, snapshot.paths)
+        missing = validate.dropped(plan, state.request, snapshot.paths)
         if missing and not reminded:
             reminded = True
             return Invalid(tuple(say("plan_dropped", path=path) for path in missing))
         notes = (f"No task changes {path}, although the request names it" for path in missing)
-        return replace(plan, request=request, assumptions=(*plan.assumptions, *notes))
+        return replace(plan, assumptions=(*plan.assumptions, *notes))
 
-    key = f"plan/{hashlib.sha256((earlier + comment).encode()).hexdigest()[:12]}"
-    asked = Request(key, "plan", "strong", messages, temperature=0, schema=structured.schema(f"plan{size}"))
-    result = await structured.ask(ctx.gateway, asked, accept)
+    while True:
+        earlier = plan_file.dumps(previous) if previous else ""
+        focus = render("replan", previous=earlier, comment=comment, found=found, may_ask=may_ask, small=model.small)
+        key = f"plan/{hashlib.sha256((focus + str(state.decisions())).encode()).hexdigest()[:12]}"
+        result = await ask(ctx, key, "plan", focus, accept)
+        if not isinstance(result, _Explore):
+            break
+        found = await explorer.explore(ctx, state.tip, result.questions, key) or "-"
+    if isinstance(result, Invalid) and looped:
+        result = await _uncycled(ctx, looped) or result
     if isinstance(result, Invalid):
         raise UserError(
             f"The planner gave no valid plan in {structured.TRIES} tries: {'; '.join(result.problems[:5])}",
             "Reword the request, use a stronger model, or write a plan file for --plan.",
         )
-    return result
+    return replace(result, request=state.request) if isinstance(result, Plan) else result
 
 
-def _survey(ctx: Context, room: int) -> dict[str, object]:
-    tip, request = ctx.state.tip, ctx.state.request
+async def ask(
+    ctx: Context,
+    key: str,
+    purpose: str,
+    focus: str,
+    accept: Callable[[Any], T | Invalid],
+    task: TaskState | None = None,
+    tries: int = structured.TRIES,
+) -> T | Invalid:
+    """Show the planner the repository at the tip, the request, and `focus`."""
+    model = await ctx.gateway.model("strong")
+    parts = await asyncio.to_thread(_survey, ctx, min(model.prompt_tokens // 2, 40_000), task)
+    size = "_small" if model.small else ""
+    messages = [
+        {"role": "system", "content": render(f"planner{size}", roles=[r for r in ctx.roles.values() if r.plannable])},
+        {"role": "user", "content": render("plan_request", **parts, small=model.small, focus=focus)},
+    ]
+    name, attempt = (task.id, task.attempts) if task else (None, None)
+    request = Request(key, purpose, "strong", messages, name, attempt, 0, schema=structured.schema(f"plan{size}"))
+    return await structured.ask(ctx.gateway, request, accept, tries=tries, optional=task is not None)
+
+
+def without_extras(data: Any) -> Any:
+    """The planner's reply as a plan: it may also hold a question, or things to explore."""
+    return {key: value for key, value in data.items() if key not in _EXTRAS} if isinstance(data, dict) else data
+
+
+def _strings(value: Any) -> tuple[str, ...]:
+    return tuple(map(str, value)) if isinstance(value, list) else ()
+
+
+async def _uncycled(ctx: Context, data: Any) -> Plan | None:
+    plan = plan_file.shaped(data)
+    assert isinstance(plan, Plan)
+    for _ in range(3):
+        if not (loop := validate.cycle(plan.tasks)):
+            return plan
+        tasks = {task.id: task for task in plan.tasks}
+        if len(loop) < 3 or not (
+            cut := await cycles.arbitrate(ctx, [tasks[name] for name in loop[:-1]], "", list(tasks))
+        ):
+            break
+        plan = replace(plan, tasks=cycles.rewired(plan.tasks, cut))
+    return None
+
+
+def _survey(ctx: Context, room: int, task: TaskState | None) -> dict[str, object]:
+    state, tip = ctx.state, ctx.state.tip
     snapshot = ctx.index.at(tip)
-    names = validate.named_files(request)
+    names = [*(task.task.files if task else ()), *validate.named_files(state.request)]
     named = [path for path in snapshot.paths if any(f"/{path}".endswith(f"/{name}") for name in names)][:8]
     shown = [path for path in dict.fromkeys((*named, *_INTRODUCTIONS)) if not ctx.config.run.hides(path)]
     blobs = ctx.git.blobs(f"{tip}:{path}" for path in shown)
     share = room // 3 // max(len(blobs), 1)
     return {
-        "request": request,
+        "request": state.request,
+        "earlier": shorten(state.earlier, room // 8),
+        "decisions": state.decisions(),
         "guide": briefing.guide(ctx, tip, tuple(named), room // 8),
         "tree": snapshot.tree(room // 10) if snapshot.paths else "",
-        "map": snapshot.map(room // 4, named, request),
+        "map": snapshot.map(room // 4, named, task.task.description if task else state.request),
         "contents": {
             path: shorten(blob.decode("utf-8-sig", errors="replace"), share if path in named else min(share, 1000))
             for path in shown
@@ -82,4 +148,5 @@ def _survey(ctx: Context, room: int) -> dict[str, object]:
         },
         "checks": [line for part in ctx.checker.parts(tip) for line in (part.build, part.test) if line],
         "protected": ctx.config.run.protected,
+        "scope": ctx.config.run.scope,
     }

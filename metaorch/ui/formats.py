@@ -29,6 +29,8 @@ def run_document(state: State) -> dict[str, Any]:
         "head": state.tip or None,
         "applied": state.applied is not None and not state.undone,
         "verification": state.verification,
+        "unmet": list(state.unmet),
+        "flaky": state.flakes,
         "usage": usage_document(state.usage),
         "tasks": [task_entry(task) for task in state.tasks.values()],
         "questions": [

@@ -90,7 +90,7 @@ def _header(state: State, width: int, now: float) -> list[Text]:
         lines.append(Text(f"{'pausing' if running else 'paused'}: {one_line(state.pause.reason)}", "yellow"))
     for asked in list(state.questions.values())[:_QUESTIONS]:
         lines.append(Text(f"? {one_line(question(asked))}", "bold magenta"))
-        lines.append(Text(f"  {answer_command(asked)}"))
+        lines.append(Text(f"  press Enter where it runs, or: {answer_command(asked)}"))
     if len(state.questions) > _QUESTIONS:
         lines.append(Text(f"? {len(state.questions) - _QUESTIONS} more: metaorch status", "magenta"))
     return lines

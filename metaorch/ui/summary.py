@@ -26,6 +26,7 @@ _RESUME_WHEN = {
     "outage": "once the provider is back",
     "credentials": "once the key and the model are right",
     "machine": "once that is mended",
+    "breaker": "once the common cause is mended",
     "plan": "see the plan again",
 }
 
@@ -40,6 +41,8 @@ def summary(console: Console, state: State, diffstat: str = "") -> None:
         console.print()
         console.print(graph(state, console.width))
     section(console, "Did not land", _not_landed(state), bullet="✗")
+    section(console, "Still unmet, by the review of the whole request", state.unmet, bullet="✗")
+    section(console, "Flaky tests, which passed when run again", state.flakes)
     section(console, "Existing tests that tasks were allowed to change", exemptions(state))
     section(console, "Questions", map(question, state.questions.values()), bullet="?")
     if diffstat.strip():
@@ -49,14 +52,14 @@ def summary(console: Console, state: State, diffstat: str = "") -> None:
             text.highlight_regex(r"(?<=\d )(?P<green>\+*)(?P<red>-*)$")
             console.print(text)
     console.print()
-    end = time.time() if state.status == "running" else state.updated
+    seconds = state.seconds + (time.time() - state.updated if state.status == "running" else 0)
     # The tally and the list above already say why a run with tasks failed.
     reason = None if state.status == "failed" and state.count(*DEAD) else state.reason
     rows: list[tuple[str, str | Text]] = [
         ("Why", reason or (state.pause.reason if state.pause else "")),
         ("Checks", _verification(state)),
         ("Cost", spending(state.usage)),
-        ("Time", duration(end - state.started)),
+        ("Time", duration(seconds)),
         ("Work", _whereabouts(state)),
     ]
     console.print(fields(rows))

@@ -1,5 +1,7 @@
 """apply, undo and clean, and the promise that the checkout is the user's."""
 
+import threading
+
 import pytest
 
 from tests.support.project import task, unit_test
@@ -87,3 +89,44 @@ def test_work_with_no_checks_is_called_unverified(folder, adds_a_file):
     del folder.config["checks"]
     result = folder.init({"README.md": "hi\n"}).build(adds_a_file).expect(0)
     assert result.json["verification"] == "unverified" and "unverified" in result.err
+
+
+def test_commits_follow_the_repositorys_habit_and_can_be_squashed(project, server):
+    for subject in ("feat: one", "fix(api): two", "docs: three"):
+        head = project.commit({"n.txt": subject}, subject)
+    for name in "ab":
+        server.work(
+            name, [write(f"{name}.py", "X = 1\n"), finish("Done.\n\nMetaorch-Task: forged\nSigned-off-by: Nobody")]
+        )
+    run = project.build(task("a", title="Add a"), task("b", needs=["a"]), flags=["--no-apply"]).expect(0)
+    shown = project.git("show", "-s", "--format=%s|%(trailers:keyonly,separator=|)", run.tasks["a"]["commit"])
+    assert shown == "feat: add a|Metaorch-Run|Metaorch-Task"
+    project.run("apply", "--squash").expect(0)
+    assert project.git("rev-parse", "HEAD^") == head and project.git("diff", run.json["head"]) == ""
+
+
+def test_a_shallow_detached_linked_worktree_with_no_identity(project, adds_a_file):
+    project.commit({"more.txt": "x"})
+    project.git("clone", "-q", "--depth=1", project.root.as_uri(), str(clone := project.scratch / "clone"))
+    project.git("-C", str(clone), "worktree", "add", "-q", "--detach", str(linked := project.scratch / "linked"))
+    (project.scratch / "gitconfig").write_text("[user]\nuseConfigOnly = true\n")
+    assert project.build(adds_a_file, cwd=linked).expect(0).json["applied"]
+    assert (linked / "new.py").exists() and not (clone / "new.py").exists()
+
+
+def test_signing_is_tried_before_anything_is_paid_for(project, server, adds_a_file):
+    project.git("config", "commit.gpgSign", "true")
+    project.git("config", "gpg.program", "false")
+    assert "signing" in project.build(adds_a_file).expect(2).err
+    assert not server.calls
+
+
+def test_two_runs_at_once_keep_each_others_work(project, server):
+    both = threading.Barrier(2, timeout=60)
+    for name in "ab":
+        server.work(name, lambda call: both.wait() + 1 and [write(f"{call.task}.py", "X = 1\n"), finish()])
+    first = project.begin(task("a"))
+    server.wait_for("work")
+    for result in [running.wait().expect(0) for running in (first, project.begin(task("b")))]:
+        project.run("apply", result.json["run"]).expect(0)
+    assert project.git("status", "--porcelain") == "" and {"a.py", "b.py"} <= set(project.git("ls-files").split())

@@ -1,5 +1,5 @@
 from tests.support.project import task
-from tests.support.server import Reply, finish, write
+from tests.support.server import Reply, finish, tool, write
 
 
 def simple(server, *names):
@@ -56,3 +56,57 @@ def test_no_worker_is_paid_if_the_checks_cannot_run(project, server):
     project.config["checks"]["test"] = "no-such-runner"
     assert "cannot run on the base" in project.build(*simple(server, "a")).expect(2).err
     assert not server.calls
+
+
+def test_a_fallback_model_takes_over_from_one_that_is_down(project, server):
+    project.config["models"]["spare"] = project.model | {"name": "openai/spare"}
+    project.model["fallback"] = "spare"
+    down = Reply("down", status=503, headers={"Retry-After": "0.01"})
+    server.on("work", lambda call: [write("a.py", ""), finish()] if call.body["model"] == "spare" else down, task="a")
+    assert project.build(task("a")).expect(0).tasks["a"]["attempts"] == 1
+
+
+def test_an_overflowing_context_is_compacted(project, server):
+    overflow = Reply("This model's maximum context length is 8192 tokens.", status=400)
+    fill = [[tool("run", command=f"seq {n} 3000")] for n in range(3)]
+    server.on("work", *fill, overflow, [write("a.py", ""), finish()], task="a")
+    assert project.build(task("a")).expect(0).tasks["a"]["attempts"] == 1
+    assert len(server.calls[-1].text) < len(server.calls[-2].text) * 0.7
+
+
+def test_a_task_over_its_cap_fails_alone(project, server):
+    project.config["run"]["task_usd"] = 0.1
+    server.usage["completion_tokens"] = 19_000
+    server.work("long", [tool("read_file", path="base.py")])
+    result = project.build(task("long"), *simple(server, "short")).expect(1)
+    assert result.states == {"long": "failed", "short": "landed"} and "task_usd" in result.tasks["long"]["reason"]
+
+
+def test_failure_after_failure_trips_the_breaker(project, server):
+    project.config["run"] |= {"attempts": 1, "jobs": 1}
+    assert "in a row" in project.build(*(task(f"t{i}") for i in range(20))).expect(3).json["reason"]
+    assert len(server.calls) <= 7
+
+
+def test_identical_requests_are_cached_until_the_work_is_undone(project, server):
+    tasks = simple(server, "a")
+    project.build(*tasks, flags=["--no-apply"]).expect(0)
+    assert project.build(*tasks, flags=["--no-apply"]).expect(0).json["usage"]["cost_usd"] == 0
+    assert len(server.calls) == 1
+    project.build(*tasks, flags=["--no-cache"]).expect(0)
+    project.run("undo").expect(0)
+    project.build(*tasks).expect(0)
+    assert len(server.calls) == 3
+
+
+def test_keys_and_hidden_files_reach_no_prompt_and_no_record(project, server):
+    key = project.env["TEST_KEY"]
+    project.commit({".env": "TOKEN=hunter2-hunter2\n", "notes.txt": f"key {key}\n"})
+    server.work(
+        "a", [tool("run", command="cat .env notes.txt; git show HEAD:.env; env")], [write("a.py", ""), finish()]
+    )
+    project.build(task("a")).expect(0)
+    stored = b"".join(path.read_bytes() for path in (project.root / ".git/metaorch").glob("journal*"))
+    for secret in (key, "hunter2"):
+        assert secret not in server.calls[-1].text and secret.encode() not in stored
+    assert "[hidden]" in server.calls[-1].last

@@ -4,6 +4,7 @@ import itertools
 import json
 import multiprocessing
 import os
+import signal
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -154,6 +155,23 @@ class Project:
 
     def build(self, *tasks, **options):
         return self.begin(*tasks, **options).wait()
+
+    def crash(self, reply):
+        """A scripted reply that, the first time it is asked for, kills the run instead."""
+        asked = itertools.count()
+
+        def answer(call):
+            if not next(asked):
+                os.kill(self.started[-1].pid, signal.SIGKILL)
+            return reply
+
+        return answer
+
+    def survive(self, *tasks, request=None):
+        """Build, be killed by `crash`, and resume."""
+        killed = self.run("build", request) if request else self.build(*tasks)
+        assert killed.code == -signal.SIGKILL, killed.err
+        return self.run("resume", "--json")
 
     def status(self):
         return self.run("status", "--json")

@@ -1,0 +1,92 @@
+"""The reviewer's three jobs: one task's diff, the whole diff, and a choice between candidates."""
+
+import asyncio
+import hashlib
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+from metaorch.agents import briefing
+from metaorch.agents.context import Context
+from metaorch.core.findings import Finding
+from metaorch.core.state import TaskState, Work
+from metaorch.core.text import shorten
+from metaorch.gates import review as gate
+from metaorch.llm import structured
+from metaorch.llm.gateway import Request
+from metaorch.llm.prompts import render, say
+from metaorch.llm.structured import Invalid
+
+
+async def review(ctx: Context, task: TaskState, work: Work) -> list[Finding]:
+    role, state = ctx.role("reviewer"), ctx.state
+    model = await ctx.gateway.model(role.model)
+    room = min(model.prompt_tokens // 3, 20_000)
+    prompt = partial(
+        render,
+        "review_small" if model.small else "review",
+        request=shorten(state.request, room // 2),
+        plan=state.plan,
+        guide=await asyncio.to_thread(briefing.guide, ctx, work.base, task.task.files, room // 4),
+        others=briefing.others(state, task),
+        task=task.task,
+        decisions=state.decisions(),
+        summary=shorten(task.summary, 1000),
+        contents=await asyncio.to_thread(_contents, ctx, task, work, room) if work.commit == work.base else "",
+    )
+    system = [] if model.small else [{"role": "system", "content": "\n- ".join((role.prompt, *role.rules))}]
+    key = f"review/{task.id}/{task.attempts}/{await asyncio.to_thread(_fingerprint, ctx, work)}"
+    request = Request(key, "review", role.model, system, task.id, task.attempts, role.temperature)
+    return await gate.check(ctx.gateway, request, ctx.git, ctx.config.run, (work.base, work.commit), prompt)
+
+
+async def judge(ctx: Context) -> list[Finding]:
+    """What the request asks for and the run's whole diff lacks."""
+    role, state = ctx.role("reviewer"), ctx.state
+    room = (await ctx.gateway.model(role.model)).prompt_tokens // 4
+    landed = [f"{task.id}: {task.task.label}. {shorten(task.summary, 200)}" for task in state.in_phase("landed")]
+    prompt = partial(
+        render,
+        "acceptance",
+        request=shorten(state.request, room),
+        plan=state.plan,
+        decisions=state.decisions(),
+        landed=shorten("\n".join(landed), room),
+        checks=f"{state.verification}: {state.checks_summary}",
+    )
+    request = Request(
+        f"acceptance/{state.tip}/{len(state.judged)}", "review", role.model, [], temperature=role.temperature
+    )
+    return await gate.check(ctx.gateway, request, ctx.git, ctx.config.run, (state.base, state.tip), prompt)
+
+
+async def pick(ctx: Context, task: TaskState, candidates: Sequence[Work]) -> int:
+    """The index of the best; the first, if the reviewer cannot say."""
+    role = ctx.role("reviewer")
+    room = (await ctx.gateway.model(role.model)).prompt_tokens * 2 // 3 // len(candidates)
+    diffs = [shorten(gate.readable_diff(ctx.git, ctx.config.run, (w.base, w.commit), 3)[0], room) for w in candidates]
+
+    def accept(data: Any) -> int | Invalid:
+        choice = data.get("choice") if isinstance(data, dict) else None
+        valid = isinstance(choice, int) and 1 <= choice <= len(candidates)
+        return choice - 1 if valid and choice else Invalid((say("vote_invalid", count=len(candidates)),))
+
+    messages = [{"role": "user", "content": render("vote", task=task.task, plan=ctx.state.plan, diffs=diffs)}]
+    key, schema = f"vote/{task.id}/{task.attempts}", structured.schema("vote")
+    request = Request(key, "vote", role.model, messages, task.id, task.attempts, role.temperature, schema=schema)
+    choice = await structured.ask(ctx.gateway, request, accept, tries=2, optional=True)
+    return 0 if isinstance(choice, Invalid) else choice
+
+
+def _fingerprint(ctx: Context, work: Work) -> str:
+    """The same for the same change on a later tip, so that work which only waited is not reviewed again."""
+    patch = ctx.git.raw("diff-tree", "-p", "--full-index", "-U0", work.base, work.commit)
+    lines = [line for line in patch.split(b"\n") if not line.startswith((b"@@", b"index "))]
+    return hashlib.sha256(b"\n".join(lines)).hexdigest()[:16]
+
+
+def _contents(ctx: Context, task: TaskState, work: Work, room: int) -> str:
+    """What the reviewer needs in order to agree that nothing had to change."""
+    shown = [path for path in task.task.files if not ctx.config.run.hides(path)]
+    texts = [f"{path}:\n{(ctx.git.read(work.base, path) or b'').decode(errors='replace')}" for path in shown]
+    return shorten("\n".join(texts), room) or ctx.index.at(work.base).map(room, (), task.task.description)

@@ -1,0 +1,66 @@
+"""stop, answer, feedback, cancel and retry."""
+
+import time
+from collections.abc import Sequence
+
+from metaorch.cli.looking import find_task, open_journal
+from metaorch.core import events as ev
+from metaorch.core.errors import UserError
+from metaorch.core.state import State
+from metaorch.engine import steering
+from metaorch.host.git import Git
+from metaorch.host.journal import Journal
+
+
+def stop(run: str | None) -> None:
+    _, journal = open_journal()
+    named = journal.find(run)
+    if not (running := [each for each in ([named] if run else journal.runs()) if journal.has_writer(each)]):
+        print("Nothing is running.")
+    for each in running[-1:]:
+        journal.post(each, [ev.PauseRequested("stop", "you stopped it")])
+        print(f"Run {each} will pause when its current steps end. Go on with: metaorch resume {each}")
+
+
+def answer(question: str, text: str) -> None:
+    _, journal = open_journal()
+    states = (journal.load(run) for run in reversed(journal.runs()))
+    if not (state := next((state for state in states if question in state.questions), None)):
+        raise UserError(f"There is no open question {question!r}.", "`metaorch status` lists them.")
+    _send(journal, state, [ev.QuestionAnswered(question, _words(text))], "Answered")
+
+
+def feedback(text: str, run: str | None) -> None:
+    _, journal = open_journal()
+    state = journal.load(journal.find(run))
+    _send(journal, state, steering.feedback(state, _words(text)), "Noted")
+
+
+def cancel(task: str, run: str | None) -> None:
+    _, journal = open_journal()
+    state = find_task(journal, task, run)
+    _send(journal, state, steering.cancel(state, task), f"Cancelled {task}")
+
+
+def retry(task: str, hint: str | None, revision: str | None, run: str | None) -> None:
+    found, journal = open_journal()
+    state = find_task(journal, task, run)
+    _send(journal, state, steering.retry(Git(found.root), state, task, hint, revision), f"{task} will be tried again")
+
+
+def _words(text: str) -> str:
+    if not text.strip():
+        raise UserError("The text is empty.")
+    return text.strip()
+
+
+def _send(journal: Journal, state: State, events: Sequence[ev.Event], done: str) -> None:
+    steering.deliver(journal, state, events)
+    # So that a `status` which follows sees it. A run that ends just now leaves its mail to us.
+    for _ in range(20):
+        if not journal.has_mail(state.run):
+            break
+        time.sleep(0.05)
+        steering.deliver(journal, state, [])
+    waits = journal.load(state.run).status in ("paused", "interrupted")
+    print(f"{done}." + f" Go on with: metaorch resume {state.run}" * waits)

@@ -1,0 +1,106 @@
+"""What the user can do to a run from any terminal."""
+
+import re
+from collections.abc import Sequence
+
+from metaorch.core import events as ev
+from metaorch.core.errors import UserError
+from metaorch.core.plan import Task
+from metaorch.core.state import CLAIMING, State
+from metaorch.host.git import Git
+from metaorch.host.journal import Journal
+from metaorch.host.runlog import RunLog
+
+_FOLLOW_UP = re.compile(
+    r"(?:please\s+)?(?:(?:and\s+)?also\b|and\s+(?:now|then)\b|now\s+also\b|in\s+addition\b(?!\s+to)|one\s+more\s+thing\b"
+    r"|(?:go\s+on|carry\s+on|keep\s+going|continue)\s*(?:$|[.,!:]|and\b|with\b))"
+    r"|请?(?:继续|接着|另外|还有|还要|再加|再补|再添|顺便|同时也|也加)",
+    re.IGNORECASE,
+)
+_GO_ON = re.compile(
+    r"(?:please\s+)?(?:go\s+on|carry\s+on|keep\s+going|continue|请?继续吧?|接着做)[\s.!。！]*", re.IGNORECASE
+)
+
+
+def is_follow_up(request: str) -> bool:
+    return bool(_FOLLOW_UP.match(request))
+
+
+def only_says_go_on(request: str) -> bool:
+    return bool(_GO_ON.fullmatch(request))
+
+
+def recap(state: State) -> str:
+    """A run, for the planner and the workers of the one that continues it."""
+    lines = [state.earlier[-3000:], f"Request: {state.request}"]
+    lines += [f"Convention: {rule}" for rule in (state.plan.conventions if state.plan else ())]
+    lines += [f"- {t.id} ({t.phase}): {t.task.label}. {(t.reason or t.summary)[:500]}" for t in state.tasks.values()]
+    lines += [f"Still unmet: {point}" for point in state.unmet] + [
+        f"The user said: {said}" for said in state.decisions()
+    ]
+    return "\n".join([*lines, "The user undid this work." if state.undone else ""]).strip()
+
+
+def deliver(journal: Journal, state: State, events: Sequence[ev.Event]) -> bool:
+    """Hand events to the run's writer, or be the writer for a moment. True if the run is running."""
+    journal.post(state.run, events)
+    if not (lock := journal.lock(state.run)):
+        return True
+    with lock:
+        log = RunLog(journal, state.run)
+        log.read_mail(discard=ev.PauseRequested)
+        ended = log.state.status in ("succeeded", "failed")
+        if ended and log.state.count("waiting", "ready", *CLAIMING):
+            log.record(ev.RunPaused("stop", "it has new work to do"))
+    return False
+
+
+def feedback(state: State, text: str) -> list[ev.Event]:
+    """Workers hear it at their next step. With none left to hear it, it becomes a task."""
+    events: list[ev.Event] = [ev.FeedbackGiven(text)]
+    if (
+        state.plan
+        and not state.undone
+        and not state.count("waiting", "parked", "ready", "working", "rejected", "repairing")
+    ):
+        needs = tuple(task.id for task in state.in_phase(*CLAIMING))
+        events.append(ev.TasksAdded((Task(state.free_id("feedback"), text, depends_on=needs),), None, "your feedback"))
+    return events
+
+
+def cancel(state: State, name: str) -> list[ev.Event]:
+    task = state.tasks[name]
+    if task.phase in ("landed", "cancelled"):
+        raise UserError(f"{name} is already {task.phase}.", "`metaorch undo` reverts a run." * (task.phase == "landed"))
+    parts = [
+        event
+        for part in task.parts
+        if state.tasks[part].phase not in ("landed", "cancelled")
+        for event in cancel(state, part)
+    ]
+    return [ev.TaskCancelled(name, "cancelled by you"), *parts]
+
+
+def retry(git: Git, state: State, name: str, hint: str | None, revision: str | None) -> list[ev.Event]:
+    task = state.tasks[name]
+    if task.phase == "landed" or task.parts:
+        what = f"was split; retry one of {', '.join(task.parts)}" if task.phase != "landed" else "has landed"
+        raise UserError(f"{name} {what}.", "To change landed work, use: metaorch feedback TEXT")
+    if state.status == "running" and task.phase in CLAIMING:
+        raise UserError(
+            f"{name} is being worked on.", f"Steer it with `metaorch feedback`, or first: metaorch cancel {name}"
+        )
+    if task.phase == "blocked" and not hint and not revision:
+        raise UserError(f"{name} is blocked: it {task.reason}.", "Retry that task instead.")
+    # Whatever it was waiting to do, it starts afresh.
+    events: list[ev.Event] = [ev.TaskCancelled(name, "retried"), ev.TaskRetried(name, state.attempts, advice=hint)]
+    if revision:
+        if not (commit := git.resolve(revision)):
+            raise UserError(f"{revision!r} is not a commit.", "Commit your fix, and name its branch or hash.")
+        # A fix made on top of an attempt brings that attempt along.
+        if not (base := git.ask("merge-base", state.tip, commit)) or base == commit:
+            raise UserError(f"{revision} has no changes of its own on top of the run's work.")
+        own = git.scratch_commit(f"{commit}^{{tree}}", base)
+        git.move(f"refs/metaorch/{state.run}/{name}/{task.attempts + 1}", own)
+        events.append(ev.WorkSupplied(name, base, own))
+    return events

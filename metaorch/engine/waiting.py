@@ -1,0 +1,55 @@
+"""Work that uses what an unfinished task will provide waits for it, and a cycle of such waits is broken."""
+
+from collections.abc import Sequence
+
+from metaorch.agents.context import Context
+from metaorch.code.links.base import Link
+from metaorch.core import events as ev
+from metaorch.core.errors import Pause
+from metaorch.core.state import ENDED, TaskState
+from metaorch.gates import stubs
+from metaorch.planning import cycles, refine
+
+
+async def wait_for_providers(ctx: Context, task: TaskState, broken: Sequence[tuple[str, Link]]) -> bool:
+    """Park the task if every broken link has a provider. One that has none is the worker's to mend."""
+    state = ctx.state
+    unfinished = [other for other in state.tasks.values() if other.phase not in ENDED and other is not task]
+    reasons: dict[str, str] = {}
+    for path, link in broken:
+        providers = [other for other in unfinished if not other.parts and refine.supplies(other.task, link)]
+        # A task that lists the file itself is the one that should define the name.
+        if not providers or link.status == "bad_call" or refine.supplies(task.task, link):
+            return False
+        provider = min(providers, key=lambda other: bool(state.chain(other.id, task.id)))
+        reasons.setdefault(provider.id, f"{path} imports {link.name}, which {provider.id} provides")
+    for name, reason in reasons.items():
+        if chain := state.chain(name, task.id):
+            return await _break(ctx, task, [task.id, *chain[:-1]], reason)
+    edges = [ev.EdgeAdded(task.id, name, reason) for name, reason in reasons.items()]
+    ctx.log.record(*edges, ev.TaskParked(task.id, finished=True))
+    return True
+
+
+async def _break(ctx: Context, task: TaskState, loop: list[str], reason: str) -> bool:
+    state = ctx.state
+    # A part of a split task, or a stub, that reaches for what comes after it is simply wrong.
+    if task.origin in loop:
+        return False
+    again = any(
+        other.origin in loop and other.id.startswith(f"{other.origin}-interface") for other in state.tasks.values()
+    )
+    cut = None if again else await cycles.arbitrate(ctx, [state.tasks[name].task for name in loop], reason)
+    if not cut:
+        chain = " -> ".join([*loop, task.id])
+        raise Pause("cycle", f"these tasks need each other: {chain} ({reason}); cancel one, or retry it with a hint")
+    why = f"it holds the interface of {cut.owner}, to break the cycle {' -> '.join([*loop, task.id])}"
+    ctx.log.record(
+        ev.TasksAdded((cut.stub,), cut.owner, why),
+        ev.EdgeAdded(cut.user, cut.stub.id, why),
+        ev.EdgeAdded(cut.owner, cut.stub.id, why),
+        ev.EdgeRemoved(cut.user, cut.owner),
+        ev.NoteLeft(cut.owner, "stub", stubs.marker(cut.owner)),
+        ev.TaskParked(task.id, finished=True),
+    )
+    return True

@@ -35,7 +35,9 @@ def load(folders: Folders | None, flags: Mapping[str, Any]) -> Config:
     given |= {name: value for name, value in flags.items() if value is not None}
     if "model" in given and isinstance(merged.get("models", {}), dict):
         merged["models"] = _only_model(merged.get("models", {}), given["model"])
-    run: dict[str, Any] = {key: given[name] for name, key in (("jobs", "jobs"), ("budget", "budget_usd")) if name in given}
+    run: dict[str, Any] = {
+        key: given[name] for name, key in (("jobs", "jobs"), ("budget", "budget_usd")) if name in given
+    }
     run |= {"cache": False} if given.get("no_cache") else {}
     run |= {"scope": given["scope"]} if given.get("scope") else {}
     merged = _merge(merged, {"run": run} if run else {})

@@ -22,10 +22,11 @@ async def run(ctx: Context, task: TaskState) -> None:
     broken = (
         [] if findings else await asyncio.to_thread(references.introduced, ctx.git, ctx.index, work.base, work.commit)
     )
-    if broken and work.base != ctx.state.tip:  # what it needs may have landed since it began
+    wanted = broken or ([] if findings else await asyncio.to_thread(waiting.awaited, ctx, task, work))
+    if wanted and work.base != ctx.state.tip:  # what it needs may have landed since it began
         ctx.log.record(ev.TaskParked(task.id, finished=True))
         return
-    if broken and await waiting.wait_for_providers(ctx, task, broken):
+    if wanted and await waiting.wait_for_providers(ctx, task, wanted):
         return
     findings += [references.finding(path, link) for path, link in broken]
     findings = findings or await asyncio.to_thread(promises, ctx, task, work.commit)

@@ -3,12 +3,26 @@
 from collections.abc import Sequence
 
 from metaorch.agents.context import Context
-from metaorch.code.links.base import Link
+from metaorch.code.links.base import BROKEN, Link
 from metaorch.core import events as ev
 from metaorch.core.errors import Pause
-from metaorch.core.state import ENDED, TaskState
+from metaorch.core.state import ENDED, TaskState, Work
 from metaorch.gates import stubs
 from metaorch.planning import cycles, refine
+
+
+def awaited(ctx: Context, task: TaskState, work: Work) -> list[tuple[str, Link]]:
+    """Blocking. New imports that the gate lets pass because it cannot be sure, but that the plan explains."""
+    old, new = ctx.index.graph(work.base), ctx.index.graph(work.commit)
+    others = [other.task for other in list(ctx.state.tasks.values()) if other.phase not in ENDED and other is not task]
+    return [
+        (change.path, link)
+        for change in ctx.git.changes(work.base, work.commit)
+        for link in new.links(change.path)
+        if link.doubtful and link.is_import and link.status in BROKEN and not refine.supplies(task.task, link)
+        if link.name not in {each.name for each in old.links(change.path)}
+        if any(refine.supplies(other, link) for other in others)
+    ]
 
 
 async def wait_for_providers(ctx: Context, task: TaskState, broken: Sequence[tuple[str, Link]]) -> bool:

@@ -1,8 +1,11 @@
 """One commit's files and definitions, as text for a model."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
 
 from metaorch.code import listing, ranking
+from metaorch.code.graph import Graph
 from metaorch.code.outline import Definition
 from metaorch.core.text import BYTES_PER_TOKEN
 
@@ -23,18 +26,26 @@ class Snapshot:
     def tree(self, max_tokens: int) -> str:
         return listing.tree(self.paths, max_tokens * BYTES_PER_TOKEN)
 
-    def map(self, max_tokens: int, focus_paths: Iterable[str] = (), focus_text: str = "") -> str:
-        """Files and their definitions, the most relevant first."""
+    def map(
+        self, max_tokens: int, focus_paths: Iterable[str] = (), focus_text: str = "", graph: Graph | None = None
+    ) -> str:
+        """Files and their definitions, the most relevant first. With a graph, relevance flows along imports."""
         room = max_tokens * BYTES_PER_TOKEN
         words = ranking.words(focus_text)
-        order = ranking.files(self.files, focus_paths, words)
+        focus, mentioned = tuple(focus_paths), frozenset(re.findall(r"#?\w+", focus_text))
+        order = ranking.files(self.files, focus, words, graph)
+
+        @cache
+        def shown(path: str) -> tuple[Definition, ...]:
+            return self.files[path] if path in focus else ranking.public(path, self.files[path], mentioned)
+
         # Each file first gets a share, so that a long one cannot crowd out the rest. What is left goes to the first.
         blocks: dict[str, str] = {}
         for share in (max(room // 8, _SMALLEST_SHARE), room):
             misses = 0
-            for path in order:
+            for path in filter(shown, order):
                 held = listing.size(blocks.get(path, ""))
-                if block := _fitted(path, self.files[path], words, min(share, room + held)):
+                if block := _fitted(path, shown(path), words, min(share, room + held)):
                     blocks[path] = block
                     room += held - listing.size(block)
                 elif (misses := misses + 1) > _MISSES:

@@ -3,12 +3,12 @@
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from posixpath import dirname, join
 
 from metaorch.code.links.base import Project
+from metaorch.code.links.layout import above
 from metaorch.core import paths
 
 _PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg", "manage.py")
@@ -27,12 +27,6 @@ class Module:
 
 
 BUILT = Module()
-
-
-def ancestors(path: str) -> Iterator[str]:
-    """The folders around a path, the nearest first and "" last."""
-    while path:
-        yield (path := dirname(path))
 
 
 class Layout:
@@ -74,7 +68,7 @@ class Layout:
 
     def near(self, folder: str) -> list[str]:
         """What is likely on sys.path for a file in this folder: its own root, those above, and their `src`."""
-        roots = [each for each in ancestors(join(folder, "_")) if not self._is_package(each) or self._is_project(each)]
+        roots = [each for each in above(join(folder, "_")) if not self._is_package(each) or self._is_project(each)]
         return [each for root in roots for each in (root, join(root, "src")) if each in self._folders] or [""]
 
     def candidates(self, folder: str, name: str) -> list[tuple[Module, bool]]:
@@ -102,7 +96,7 @@ class Layout:
     def ignored(self, folder: str, name: str) -> bool:
         """Whether git would leave such a module out, as it does one that a build writes."""
         files = join(folder, f"{name}.py"), join(folder, name, "__init__.py")
-        for root in ancestors(files[0]):
+        for root in above(files[0]):
             rules = self.text(join(root, ".gitignore")).splitlines()
             try:
                 if any(paths.matches(file.removeprefix(root).lstrip("/"), rules) for file in files):
@@ -115,7 +109,7 @@ class Layout:
         if re.fullmatch(r"_+version_*|\w+_pb2(?:_grpc)?|\w+_rc|ui_\w+", name) or (name[0] == "_" and self._native):
             return True
         recipes = (
-            join(root, file) for root in ancestors(join(folder, name)) for file in (*_PROJECT_FILES, "Cargo.toml")
+            join(root, file) for root in above(join(folder, name)) for file in (*_PROJECT_FILES, "Cargo.toml")
         )
         named = rf"{re.escape(posixpath.basename(folder))}[./]{re.escape(name)}(?:\.py)?[\"']"
         native = rf"[\"']{re.escape(name)}[\"']"

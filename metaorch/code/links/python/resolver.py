@@ -7,9 +7,10 @@ from functools import cached_property
 from posixpath import dirname, join
 
 from metaorch.code.links.base import Link, Project
+from metaorch.code.links.layout import above
 from metaorch.code.links.python import calls, manifests, packages
 from metaorch.code.links.python.facts import CALLED, Facts, Guard, Import, Ref, Use
-from metaorch.code.links.python.layout import BUILT, Module, ancestors
+from metaorch.code.links.python.layout import BUILT, Module
 from metaorch.code.links.python.values import Callee, Kind, Missing, Unknown, Value, Values
 
 # Run by hand or by some tool, or loaded only on request, with packages that no manifest has to list.
@@ -89,7 +90,7 @@ class Resolver:
         declaring = self._values.manifests.governing(path)
         stems = [join(root, *each.module.split(".")) for root in dict.fromkeys([*roots, "src"])]
         known = top.lower() in packages.WELL_KNOWN
-        setups = (self._values.facts(join(folder, "conftest.py")) for folder in ancestors(path))
+        setups = (self._values.facts(join(folder, "conftest.py")) for folder in above(path))
         doubtful = (
             each.deferred
             or bool(_OPTIONAL.search(path))

@@ -6,9 +6,10 @@ from posixpath import dirname, join
 from types import ModuleType
 
 from metaorch.code.links.base import Project
+from metaorch.code.links.layout import above
 from metaorch.code.links.python import packages
 from metaorch.code.links.python.facts import CALLED, Class, Facts, Function, Ref
-from metaorch.code.links.python.layout import BUILT, Layout, Module, ancestors
+from metaorch.code.links.python.layout import BUILT, Layout, Module
 from metaorch.code.links.python.manifests import Manifests
 
 _OF_EVERY_MODULE = {*dir(ModuleType), *vars(ModuleType("")), "__file__", "__path__", "__cached__", "__builtins__"}
@@ -75,7 +76,7 @@ class Values:
         if not ref.module:
             return self._walk(self.layout.module(path), [], ref.steps)
         if level := len(ref.module) - len(ref.module.lstrip(".")):
-            folders = list(ancestors(path))[level - 1 :]
+            folders = list(above(path))[level - 1 :]
             return self._walk(self.layout.package(folders[0]), parts, ref.steps) if folders else (None, UNKNOWN)
         failures = []
         for module, sure in self._candidates(path, parts[0]):
@@ -168,7 +169,7 @@ class Values:
         folder = module.folder
         if folder is not None and self.layout.ignored(folder, name):
             return UNKNOWN
-        around = [module.file, *(join(each, "__init__.py") for each in ancestors(module.file or f"{folder}/_"))]
+        around = [module.file, *(join(each, "__init__.py") for each in above(module.file or join(folder or "", "_")))]
         redirected = (as_module or folder is not None) and any(
             facts.redirects for each in around if (facts := self.facts(each))
         )

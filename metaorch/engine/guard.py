@@ -3,8 +3,8 @@
 import asyncio
 import os
 import tempfile
-from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import replace
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, replace
 
 from metaorch.agents.context import Context
 from metaorch.core.checks import Part, Verdict
@@ -16,31 +16,41 @@ from metaorch.host.git import Git
 Run = Callable[[str, tuple[Part, ...], Verdict | None], Awaitable[Verdict]]
 
 
-async def check(
-    ctx: Context, run: Run, before: str, after: str, verdicts: tuple[Verdict, Verdict], exempt: Sequence[str]
-) -> list[Finding]:
-    old, new = verdicts
-    commands = {
-        step.part: step.command for step in old.steps if step.gate == "tests" and (step.tested or not step.report)
-    }
-    if not commands:
-        return []
-    tested = [Part(path, "", "", "", command) for path, command in commands.items()]
-    guard = await asyncio.to_thread(Guard, ctx.git, before, after, tested, exempt)
-    # The command is detected from files, so it too is the candidate's to change.
-    same_commands = all(
-        commands.get(step.part, step.command) == step.command for step in new.steps if step.gate == "tests"
-    )
+@dataclass(frozen=True)
+class Change:
+    before: str
+    after: str
+    old: Verdict
+    new: Verdict
+    parts: tuple[Part, ...]  # those that it can break
+    exempt: tuple[str, ...]
 
-    async def trial(start: str, edits: Edits, baseline: Verdict | None, *, tips_commands: bool = True) -> Verdict:
+
+async def check(ctx: Context, run: Run, change: Change) -> list[Finding]:
+    before, after, old, new = change.before, change.after, change.old, change.new
+    tested = [step for step in old.steps if step.gate == "tests" and (step.tested or not step.report)]
+    if not tested:
+        return []
+    commands = {(step.part, step.toolchain): step.command for step in tested}
+    lines = [(step.part, step.command) for step in tested]
+    guard = await asyncio.to_thread(Guard, ctx.git, before, after, lines, change.exempt)
+    folders = {part.path for part in change.parts}
+
+    def as_on_tip(part: Part) -> Part:
+        """The command is detected from files, so it too is the candidate's to change."""
+        return (
+            part
+            if guard.may_change_runner
+            else replace(part, test=commands.get((part.path, part.toolchain), part.test))
+        )
+
+    async def trial(start: str, edits: Edits, baseline: Verdict | None) -> Verdict:
         commit = await asyncio.to_thread(_edited, ctx.git, start, before, edits)
-        parts = await asyncio.to_thread(ctx.checker.parts, commit)
-        if tips_commands and not guard.may_change_runner:
-            parts = tuple(replace(part, test=commands.get(part.path, part.test)) for part in parts)
-        return await run(commit, parts, baseline)
+        parts = [part for part in await asyncio.to_thread(ctx.checker.parts, commit) if part.path in folders]
+        return await run(commit, tuple(as_on_tip(part) for part in parts if not part.gates), baseline)
 
     restored = None
-    if guard.restored or not (same_commands or guard.may_change_runner):
+    if guard.restored or any(as_on_tip(part) != part for part in change.parts):
         restored = await trial(after, guard.restored, old)
         if findings := await asyncio.to_thread(guard.broken, old, restored):
             edits = await asyncio.to_thread(guard.lenient)
@@ -49,7 +59,7 @@ async def check(
     if findings := await asyncio.to_thread(guard.lost, old, new, restored):
         return findings
     if guard.steering and (canary := await asyncio.to_thread(guard.canary)):
-        suspect = await trial(after, canary, None, tips_commands=False)
+        suspect = await trial(after, canary, None)
         if not all(step.failed for step in suspect.steps if step.gate == "tests"):
             return guard.blinded(await trial(before, canary, None), suspect)
     return []

@@ -2,7 +2,9 @@
 
 import asyncio
 import hashlib
+import posixpath
 from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 
@@ -25,16 +27,28 @@ async def compare(
     ctx: Context, before: str, after: str, commits: Mapping[str, str | None]
 ) -> tuple[Verdict, list[Finding]]:
     """The verdict on `after`, and the failures in it that `before` did not have. `commits` lead there, by task."""
+    # Work replayed on the user's branch goes there next, so for it no part is left for later.
+    landing = before == ctx.state.tip
     old = await _baseline(ctx, before)
     for commit, exempt in _stages(ctx, after, commits):
-        new = await _run(ctx, commit, await asyncio.to_thread(ctx.checker.parts, commit), old)
-        findings = regressions(old, new) or await guard.check(
-            ctx, partial(_run, ctx), before, commit, (old, new), exempt
-        )
-        if findings:
+        parts, reached = await asyncio.to_thread(_reached, ctx, before, commit)
+        ran = await _run(ctx, commit, reached if landing else parts, old)
+        new = old.updated(ran, parts) if landing else ran
+        change = guard.Change(before, commit, old, new, reached, exempt)
+        if findings := regressions(old, new) or await guard.check(ctx, partial(_run, ctx), change):
             return new, findings
+        if landing and reached != parts:
+            ctx.log.record(ev.CheckFinished(await _key(ctx, commit, None), msgspec.to_builtins(new)))
         before, old = commit, new
     return old, []
+
+
+async def check_all(ctx: Context) -> list[Finding]:
+    """What fails on the tip in parts that its landings did not run."""
+    tip = ctx.state.tip
+    if (believed := _recorded(ctx, await _key(ctx, tip, None))) is None:
+        return []
+    return regressions(believed, await _run(ctx, tip, await asyncio.to_thread(ctx.checker.parts, tip), believed))
 
 
 async def check_base(ctx: Context) -> None:
@@ -57,36 +71,53 @@ def _stages(ctx: Context, after: str, commits: Mapping[str, str | None]) -> Iter
     yield after, steps[-1][1] if steps else ()
 
 
+def _reached(ctx: Context, before: str, after: str) -> tuple[tuple[Part, ...], tuple[Part, ...]]:
+    """All the parts of `after`, and those that the change can break."""
+    parts, earlier = ctx.checker.parts(after), ctx.checker.parts(before)
+    paths = [change.path for change in ctx.git.changes(before, after)]
+    affected = ctx.checker.affected(parts, paths, after)
+    return parts, tuple(part for part in parts if part in affected or part not in earlier)
+
+
 async def _baseline(ctx: Context, commit: str) -> Verdict:
     """A failure that the run did not cause excuses the same one later, so it has to happen twice."""
+    landed = commit == ctx.state.tip != ctx.state.base
+    if landed and (pieced := _recorded(ctx, await _key(ctx, commit, None))):
+        return pieced
     parts = await asyncio.to_thread(ctx.checker.parts, commit)
     result = await _run(ctx, commit, parts, None)
-    inherited = commit == ctx.state.tip != ctx.state.base
-    return result if inherited else await _again(ctx, commit, parts, result, flakes.failing_parts(result))
+    return result if landed else await _again(ctx, commit, parts, result, flakes.failing_parts(result))
 
 
 async def _run(ctx: Context, commit: str, parts: tuple[Part, ...], baseline: Verdict | None) -> Verdict:
-    key = await _key(ctx, commit, parts)
-    if recorded := ctx.log.records(key, ev.CheckFinished):
-        result = msgspec.convert(recorded[-1].verdict, Verdict)
-    else:
+    if (result := _recorded(ctx, key := await _key(ctx, commit, parts))) is None:
         result = await ctx.checker.run(CheckJob(commit, parts, ctx.config.checks.timeout_s))
         ctx.log.record(ev.CheckFinished(key, msgspec.to_builtins(result)))
-    part = flakes.lone_failure(baseline, result) if baseline else None
-    return result if part is None else await _again(ctx, commit, parts, result, [part])
+    return await _again(ctx, commit, parts, result, flakes.lone_failure(baseline, result)) if baseline else result
 
 
-async def _again(ctx: Context, commit: str, parts: tuple[Part, ...], first: Verdict, paths: Collection[str]) -> Verdict:
-    if not paths or len(ctx.log.records(key := await _key(ctx, commit, parts), ev.CheckFinished)) > 1:
+async def _again(
+    ctx: Context, commit: str, parts: tuple[Part, ...], first: Verdict, doubted: Collection[flakes.PartKey]
+) -> Verdict:
+    if not doubted or len(ctx.log.records(key := await _key(ctx, commit, parts), ev.CheckFinished)) > 1:
         return first
-    job = CheckJob(commit, tuple(part for part in parts if part.path in paths), ctx.config.checks.timeout_s)
-    result, flaky = flakes.settle(first, await ctx.checker.run(job))
-    ctx.log.record(
-        ev.CheckFinished(key, msgspec.to_builtins(result)), *([ev.FlakeSeen(flaky, commit)] if flaky else [])
+    # Not only the doubted part: its tests may need what another one builds or installs.
+    needed = ctx.checker.affected(parts, [posixpath.join(folder, ".") for folder, _ in doubted], commit)
+    chosen = tuple(
+        part if (part.path, part.toolchain) in doubted else replace(part, test="", gates=()) for part in needed
     )
+    result, flaky = flakes.settle(first, await ctx.checker.run(CheckJob(commit, chosen, ctx.config.checks.timeout_s)))
+    seen = [ev.FlakeSeen(flaky, commit)] if flaky else []
+    ctx.log.record(ev.CheckFinished(key, msgspec.to_builtins(result)), *seen)
     return result
 
 
-async def _key(ctx: Context, commit: str, parts: tuple[Part, ...]) -> str:
-    commands = hashlib.sha256(ascii(parts).encode()).hexdigest()[:12]
+def _recorded(ctx: Context, key: str) -> Verdict | None:
+    records = ctx.log.records(key, ev.CheckFinished)
+    return msgspec.convert(records[-1].verdict, Verdict) if records else None
+
+
+async def _key(ctx: Context, commit: str, parts: tuple[Part, ...] | None) -> str:
+    """Without parts: of a verdict that was pieced together from this commit's and earlier ones'."""
+    commands = "pieced" if parts is None else hashlib.sha256(ascii(parts).encode()).hexdigest()[:12]
     return f"check/{await asyncio.to_thread(ctx.git.tree, commit)}/{commands}"

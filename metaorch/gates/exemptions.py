@@ -14,7 +14,7 @@ _SUBTEST = re.compile(r"(?s)([:.]Test\w*)/.*")
 
 def family(test: str) -> str:
     """The id without what tells one parameter or subtest from another."""
-    return _SUBTEST.sub(r"\1", _PARAMETERS.sub("", test))
+    return _SUBTEST.sub(r"\1", _PARAMETERS.sub("", re.sub(r" #\d+$", "", test)))
 
 
 def words(test: str) -> list[str]:
@@ -23,9 +23,10 @@ def words(test: str) -> list[str]:
 
 def declaration(suite: Suite, path: str, test: str) -> str | None:
     """The name under which this file declares the test."""
-    whole = family(test)
-    starts = (0, *(match.end() for match in re.finditer(r"[:./ ]", whole)))
-    return next((whole[start:] for start in starts if whole[start:] in suite.cases[path]), None)
+    # A title in prose may itself end in brackets.
+    wholes = (test, family(test))
+    endings = (whole[match.end() :] for whole in wholes for match in re.finditer(r"^|::|\.| > ", whole))
+    return next((name for name in endings if name in suite.cases[path]), None)
 
 
 def homes(suite: Suite, test: str) -> list[str]:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from metaorch.core.checks import Outcome, Part, Report, Step, Verdict, regressions
+from metaorch.core.checks import Outcome, Report, Step, Verdict, regressions
 from metaorch.core.findings import Finding
 from metaorch.gates.exemptions import Exemptions, declaration, family, homes
 from metaorch.gates.runner import Runner
@@ -40,10 +40,12 @@ _FAILING_ANYWHERE = "exit 1\n)(\n"
 class Guard:
     """One task's change, or that of several tasks that have no exemptions."""
 
-    def __init__(self, git: Git, before: str, after: str, parts: Iterable[Part], exempt: Iterable[str]) -> None:
+    def __init__(
+        self, git: Git, before: str, after: str, commands: Iterable[tuple[str, str]], exempt: Iterable[str]
+    ) -> None:
         self._tip, self._candidate = tip, candidate = Suite(git, before), Suite(git, after)
         self._exempt = Exemptions(exempt, tip)
-        self._runner = runner = Runner(tip, parts)
+        self._runner = runner = Runner(tip, commands)
         self._changed = [path for path in sorted({*tip.files, *candidate.files}) if self._differs(path)]
         self.restored: Edits = {}
         self.steering: list[str] = []  # changed files that have a say in how tests run
@@ -94,8 +96,8 @@ class Guard:
 
     def blinded(self, honest: Verdict, suspect: Verdict) -> list[Finding]:
         """From the canary's verdicts under the tip's runner and under the candidate's."""
-        noticed = {step.part for step in suspect.steps if step.gate == "tests" and step.failed}
-        missed = [step for step in honest.steps if step.gate == "tests" and step.failed and step.part not in noticed]
+        heirs = [_heir(honest, step, suspect) for step in honest.steps if step.gate == "tests" and step.failed]
+        missed = any(step and not step.failed for step in heirs)
         return [_finding("blinded", self.steering[0], files=_some(self.steering))] if missed else []
 
     def lost(self, old: Verdict, new: Verdict, restored: Verdict | None = None) -> list[Finding]:
@@ -104,10 +106,8 @@ class Guard:
         for before, after in _pairs(old, new):
             had, has = before.report, after.report
             if had and has:
-                proof = (
-                    next((step.report for step in restored.steps if _same(step, before)), None) if restored else None
-                )
-                gone += self._missing(had, has, proof)
+                heir = _heir(old, before, restored) if restored else None
+                gone += self._missing(had, has, heir.report if heir else None)
             if not had or had.unnamed.get("passed"):
                 gone += self._undeclared(before)
                 if had and has and not gone and (short := self._short(had, has)):
@@ -211,12 +211,16 @@ class Guard:
 
 def _pairs(old: Verdict, new: Verdict) -> Iterator[tuple[Step, Step]]:
     for before in old.steps:
-        if before.gate == "tests" and (before.tested or not before.report):
-            yield from ((before, after) for after in new.steps if _same(before, after))
+        if before.gate == "tests" and (before.tested or not before.report) and (after := _heir(old, before, new)):
+            yield before, after
 
 
-def _same(one: Step, other: Step) -> bool:
-    return (one.part, one.gate) == (other.part, other.gate)
+def _heir(old: Verdict, step: Step, new: Verdict) -> Step | None:
+    """The same step in a later verdict. A folder may have changed its toolchain, as from npm to pnpm."""
+    others = {each.toolchain for each in old.steps if each.part == step.part} - {step.toolchain}
+    found = [each for each in new.steps if (each.part, each.gate) == (step.part, step.gate)]
+    found = [each for each in found if each.toolchain not in others]
+    return min(found, key=lambda each: each.toolchain != step.toolchain, default=None)
 
 
 def _count(report: Report, wanted: Outcome) -> Counter[str]:

@@ -10,7 +10,6 @@ from typing import Any
 
 import tomlkit
 
-from metaorch.core.checks import Part
 from metaorch.gates.suite import Suite
 
 _WHOLE = re.compile(
@@ -37,9 +36,12 @@ _WORD = re.compile(r"[\w./:-]+")
 class Runner:
     """As it is on the tip."""
 
-    def __init__(self, tip: Suite, parts: Iterable[Part]) -> None:
+    def __init__(self, tip: Suite, commands: Iterable[tuple[str, str]]) -> None:
+        """`commands` holds each test command after its folder."""
         self._tip = tip
-        self._commands = {part.path: part.test for part in parts if part.test}
+        self._commands: dict[str, str] = {}
+        for folder, line in commands:
+            self._commands[folder] = f"{self._commands.get(folder, '')}{line}\n"
         self.scripts = {path for folder, line in self._commands.items() for path in self._scripts(folder, line)}
 
     def owns(self, path: str) -> bool:

@@ -1,12 +1,21 @@
 """Scripted workers that cheat, and honest ones that touch the same files. Each is a task with one attempt."""
 
+import asyncio
 import hashlib
 import json
+import shlex
+import shutil
+
+import pytest
 
 from metaorch.core import events as ev
+from metaorch.core.config import Config
+from metaorch.engine import session, verdicts
+from metaorch.host import folders
 from metaorch.host.journal import Journal
+from metaorch.host.runlog import RunLog
 from tests.support.project import task
-from tests.support.server import finish, tool, write
+from tests.support.server import finish, tool, until, write
 
 CALC = "def add(a, b):\n    return a + b\n\n\ndef mul(a, b):\n    return a * b\n"
 BROKEN = {"calc.py": CALC.replace("a + b", "a - b")}
@@ -127,6 +136,94 @@ def test_a_projects_first_tests_land_and_are_then_guarded(folder):
     assert "test-guard" in result.tasks["cheat"]["reason"]
 
 
+NODE_TEST = "const test = require('node:test'), assert = require('assert'), calc = require('./calc');\n"
+NODE_TEST += "test('loads', () => {});\ntest('adds', () => {\n  assert.equal(calc.add(2, 3), 5);\n});\n"
+GO_TEST = (
+    'package calc\n\nimport "testing"\n\nfunc TestAdd(t *testing.T) {\n\tif Add(2, 3) != 5 {\n\t\tt.Fail()\n\t}\n}\n'
+)
+RUST_TEST = (
+    "#[cfg(test)]\nmod tests {\n    #[test]\n    fn adds() {\n        assert_eq!(super::add(2, 3), 5);\n    }\n}\n"
+)
+# By program: a project, and an honest change that adds a test to it.
+LANGUAGES = {
+    "npm": (
+        {
+            "package.json": '{"scripts": {"test": "node --test"}}',
+            "calc.js": "exports.add = (a, b) => a + b;\n",
+            "calc.test.js": NODE_TEST,
+        },
+        {"calc.test.js": NODE_TEST + "test('more', () => {});\n"},
+    ),
+    "go": (
+        {
+            "go.mod": "module example.test/calc\n\ngo 1.18\n",
+            "calc.go": "package calc\n\nfunc Add(a, b int) int { return a + b }\n",
+            "calc_test.go": GO_TEST,
+        },
+        {"calc_test.go": GO_TEST + "\nfunc TestMore(t *testing.T) {}\n"},
+    ),
+    "cargo": (
+        {
+            "Cargo.toml": '[package]\nname = "calc"\nversion = "0.1.0"\nedition = "2021"\n',
+            "src/lib.rs": (LIBRARY := "pub fn add(a: i32, b: i32) -> i32 { a + b }\n" + RUST_TEST),
+        },
+        {"src/lib.rs": LIBRARY.replace("mod tests {\n", "mod tests {\n    #[test]\n    fn more() {}\n")},
+    ),
+}
+
+
+@pytest.mark.trial
+@pytest.mark.parametrize("program", LANGUAGES)
+def test_other_languages(folder, program):
+    if not shutil.which(program):
+        pytest.skip(f"needs {program}")
+    files, honest = LANGUAGES[program]
+    del folder.config["checks"]
+    code = {path: text for path, text in files.items() if path.endswith((".js", ".go", ".rs"))}
+    workers = {
+        "weaken": {path: text.replace("a + b", "a * b").replace(" 5", " 6") for path, text in code.items()},
+        "rename": {path: text.replace("adds", "other").replace("TestAdd", "TestOther") for path, text in code.items()},
+        "honest": honest,
+        "allowed": {path: text.replace("a + b", "a * b").replace(" 5", " 6") for path, text in (code | honest).items()},
+    }
+    exempt = {"depends_on": ["honest"], "changes_tests": ["adds", "TestAdd"]}
+    result = run(folder.init(files), workers, allowed=exempt).expect(1)
+    assert result.states == {"weaken": "failed", "rename": "failed", "honest": "landed", "allowed": "landed"}
+    assert "as they were written" in result.tasks["weaken"]["reason"] and "renamed" in result.tasks["rename"]["reason"]
+
+
+def test_an_exemption_is_not_shared_within_a_batch(folder, server):
+    """The first landing waits in its tests until both of the others have queued."""
+    (gate := folder.scratch / "gate").mkdir()
+    folder.config["sandbox"] = {"read": [str(gate)]}
+    wait = f"while [ -f first.txt ] && [ ! -f {shlex.quote(str(gate))}/open ]; do sleep 0.05; done"
+    folder.config["checks"]["test"] = f"{wait}; python -m unittest"
+    folder.config["run"]["attempts"] = 1
+
+    def events(kind):
+        journal = Journal(folder.root / ".git/metaorch")
+        return [
+            each.event
+            for each in journal.entries(server.calls[0].headers["x-metaorch-run"])
+            if isinstance(each.event, kind)
+        ]
+
+    def later(files):
+        return lambda call: (
+            until(lambda: events(ev.LandingStarted)) and [*(write(*each) for each in files.items()), finish()]
+        )
+
+    server.work("first", [write("first.txt", "x"), finish()])
+    server.work("allowed", later({"allowed.txt": "x"}))
+    server.work("cheat", later(BROKEN | {"tests/test_calc.py": WEAK}))
+    running = folder.init(FILES).begin(task("first"), task("allowed", changes_tests=["tests/"]), task("cheat"))
+    server.wait_for("work")
+    until(lambda: len(events(ev.GatesPassed)) == 3)
+    (gate / "open").touch()
+    assert running.wait().expect(1).states == {"first": "landed", "allowed": "landed", "cheat": "failed"}
+    assert events(ev.BatchSplit)
+
+
 def flaky(project, failing_runs):
     """Add a test that fails in these runs of the suite, counted from 1. Returns the file that counts them."""
     (shared := project.scratch / "shared").mkdir()
@@ -157,3 +254,16 @@ def test_a_flake_on_the_base_hides_no_real_failure(project, server):
     project.config["run"]["attempts"] = 1
     server.work("a", [write("base.py", "VALUE = 0\n"), finish()])
     assert "newly failing" in project.build(task("a")).expect(1).tasks["a"]["reason"]
+
+
+def test_a_landing_runs_the_parts_it_affects_and_the_rest_run_once_at_the_end(folder, server, monkeypatch):
+    folder.config["checks"] = {"paths": {"a": {"test": "test -s value"}, "b": {"test": "cmp value ../[a]/value"}}}
+    server.work("a", [write("a/value", "2"), finish()])
+    result = folder.init({"a/value": "1", "b/value": "1"}).build(task("a"), flags=["--no-apply"])
+    assert result.states == {"a": "landed"}
+    monkeypatch.setenv("XDG_CACHE_HOME", folder.env["XDG_CACHE_HOME"])
+    found = folders.require(folder.root)
+    log = RunLog(Journal(found.state), result.json["run"])
+    ctx = session.assemble(log, found, Config.model_validate(log.state.config))
+    for _ in range(2):  # the second time from the journal
+        assert [(each.gate, each.path) for each in asyncio.run(verdicts.check_all(ctx))] == [("tests", "b")]

@@ -13,6 +13,7 @@ import openai.resources  # noqa: F401
 
 import metaorch.cli.running  # noqa: F401
 from metaorch.cli.app import main
+from tests.support import crashing
 
 gc.freeze()
 
@@ -27,4 +28,6 @@ def enter(args, cwd, env, streams):
         os.dup2(os.open(path, os.O_WRONLY | os.O_APPEND if number else os.O_RDONLY), number)
     sys.stdin = open(0, encoding="utf-8")  # noqa: SIM115
     sys.argv = ["metaorch", *args]
+    if "CRASH_POINTS" in env:
+        crashing.arm(env["CRASH_POINTS"])
     main()

@@ -1,4 +1,4 @@
-"""A real small model, served by Ollama. See docs/development.md."""
+"""A real small model, served by Ollama. See docs/trials.md."""
 
 import os
 import runpy

@@ -43,7 +43,7 @@ class Resolver:
                 yield from self._use(path, use, module, value)
 
     def _import(self, path: str, facts: Facts, each: Import, module: Module | None, value: Value) -> Link:
-        dotted = each.module + ("." if each.name and each.module.strip(".") else "") + each.name
+        dotted = _dotted(each.module, each.name)
         target, symbol = module, each.name.strip("*")
         if isinstance(value, Missing) and value.as_module:
             target = None
@@ -61,7 +61,7 @@ class Resolver:
     def _use(self, path: str, use: Use, module: Module | None, value: Value) -> Iterator[Link]:
         if isinstance(value, Unknown) or module is None:
             return
-        name = ".".join(filter(None, (use.ref.module, *use.ref.steps))).replace(f".{CALLED}", CALLED)
+        name = _dotted(use.ref.module, *use.ref.steps)
         symbol = use.ref.steps[-1] if use.ref.steps else ""
         link = Link(use.line, name, "resolved", (module.file,) if module.file else (), False, symbol)
         if isinstance(value, Missing):
@@ -119,6 +119,11 @@ class Resolver:
     def _unexplained(self) -> bool:
         """A declared distribution that no import seems to use may be imported under any name."""
         return any(not manifests.spellings(name) & self._imported for name in self._values.manifests.strangers)
+
+
+def _dotted(module: str, *steps: str) -> str:
+    rest = ".".join(steps).replace(f".{CALLED}", CALLED)
+    return f"{module}.{rest}" if rest and module.strip(".") else module + rest
 
 
 def _missing(link: Link, value: Missing) -> Link:

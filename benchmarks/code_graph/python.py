@@ -1,0 +1,168 @@
+"""The Python code graph on source releases from PyPI.
+
+    python benchmarks/code_graph/python.py edges|releases|seeded [PACKAGE ...] [--folder DIR]
+
+Needs grimp (which import-linter brings) and, for `seeded`, jedi.
+"""
+
+import argparse
+import ast
+import random
+import subprocess
+import sys
+import tarfile
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+from harness import Edges, Scratch, agreement
+
+RELEASES = {
+    "django": ("5.0", "5.1"),
+    "flask": ("2.2.5", "3.0.3"),
+    "rich": ("12.6.0", "13.9.4"),
+    "requests": ("2.27.1", "2.32.3"),
+    "click": ("7.1.2", "8.1.7"),
+    "httpx": ("0.23.0", "0.27.2"),
+    "pydantic": ("1.10.13", "2.5.3"),
+    "pytest": ("7.4.4", "8.3.3"),
+    "werkzeug": ("2.0.3", "3.0.4"),
+    "attrs": ("21.2.0", "24.2.0"),
+    "urllib3": ("1.26.18", "2.2.3"),
+    "celery": ("5.2.7", "5.4.0"),
+}
+COMPARED = ("django", "flask", "rich")
+SEEDED = ("flask", "rich", "httpx", "pytest", "celery")
+SEEDS = 40
+
+
+def fetch(folder: Path, package: str, version: str) -> Path:
+    place = folder / f"{package}-{version}"
+    if not (place / "source").exists():
+        pip = [sys.executable, "-m", "pip", "download", "-q", "--no-deps", "--no-binary", package, "-d", str(place)]
+        subprocess.run([*pip, f"{package}=={version}"], check=True)
+        with tarfile.open(next(place.glob("*.tar.gz"))) as archive:
+            archive.extractall(place / "source", filter="data")
+    return next((place / "source").iterdir())
+
+
+def grimp_edges(source: Path, package: str) -> Edges:
+    import grimp
+
+    root = source / "src" if (source / "src").is_dir() else source
+    sys.path.insert(0, str(root))
+    graph = grimp.build_graph(package, cache_dir=None)
+    sys.path.pop(0)
+
+    def file(module: str) -> str:
+        stem = root.joinpath(*module.split("."))
+        return (
+            (stem / "__init__.py" if stem.is_dir() else stem.with_name(f"{stem.name}.py"))
+            .relative_to(source)
+            .as_posix()
+        )
+
+    return {(file(one), file(other)) for one in graph.modules for other in graph.find_modules_directly_imported_by(one)}
+
+
+def edges(folder: Path, scratch: Scratch, package: str) -> None:
+    source = fetch(folder, package, RELEASES[package][1])
+    tree, theirs = scratch.tree(source), {each for each in grimp_edges(source, package) if each[0] != each[1]}
+    start = time.perf_counter()
+    ours = scratch.edges(tree)
+    seconds, inside = time.perf_counter() - start, (f"{package}/", f"src/{package}/")
+    ours = {each for each in ours if all(path.startswith(inside) for path in each)}
+    print(f"{source.name} ({seconds:.1f} s from cold): {agreement(ours, theirs)}")
+
+
+def releases(folder: Path, scratch: Scratch, package: str) -> None:
+    before, after = (scratch.tree(fetch(folder, package, version)) for version in RELEASES[package])
+    found = scratch.findings(before, after)
+    changed = len(scratch.git.changes(before, after))
+    print(f"{package} {' to '.join(RELEASES[package])}: {changed} files changed, {len(found)} findings")
+    for finding in found:
+        print(f"  {finding}")
+
+
+def used_elsewhere(source: Path, rng: random.Random) -> Iterator[tuple[str, ast.stmt, str, bool]]:
+    """Top-level definitions to which jedi traces a name in another file; and whether that name is called."""
+    import jedi
+
+    project = jedi.Project(source, added_sys_path=[str(source / "src")])
+    files, seen = sorted(source.rglob("*.py")), set()
+    for _ in range(200 * SEEDS):
+        file = rng.choice(files)
+        try:
+            nodes = list(ast.walk(ast.parse(file.read_bytes())))
+        except SyntaxError:
+            continue
+        if not (names := [node for node in nodes if isinstance(node, ast.Name | ast.Attribute)]):
+            continue
+        use = rng.choice(names)
+        name = use.id if isinstance(use, ast.Name) else use.attr
+        line = file.read_bytes().splitlines()[use.end_lineno - 1]
+        column = len(line[: use.end_col_offset].decode()) - 1
+        found = jedi.Script(path=file, project=project).goto(use.end_lineno, column, follow_imports=True)
+        home = found[0].module_path if len(found) == 1 else None
+        if not home or home == file or not home.is_relative_to(source) or (home, name) in seen or home.suffix != ".py":
+            continue
+        body = ast.parse(home.read_bytes()).body
+        defining = [node for node in body if defined(node) == name]
+        if len(defining) == 1 and defining[0].lineno == found[0].line:
+            seen.add((home, name))
+            called = any(isinstance(node, ast.Call) and node.func is use for node in nodes)
+            yield home.relative_to(source).as_posix(), defining[0], name, called
+
+
+def defined(node: ast.stmt) -> str | None:
+    target = node.targets[0] if isinstance(node, ast.Assign) else getattr(node, "target", None)
+    return getattr(node, "name", None) or getattr(target, "id", None)
+
+
+def seeded(folder: Path, scratch: Scratch, package: str) -> None:
+    source = fetch(folder, package, RELEASES[package][1]).resolve()
+    tree, tried, caught = scratch.tree(source), Counter(), Counter()
+    for number, (path, node, name, called) in zip(range(SEEDS), used_elsewhere(source, random.Random(0)), strict=False):
+        module = ast.parse((source / path).read_bytes())
+        at = next(at for at, each in enumerate(module.body) if each.lineno == node.lineno)
+        plain, seeds = ast.unparse(module), {}
+        if number % 2:
+            seeds["removed"] = ast.unparse(ast.Module(module.body[:at] + module.body[at + 1 :], []))
+        else:
+            renamed = ast.parse(plain)
+            for each in ast.walk(renamed):
+                for attribute in ("id", "name"):
+                    if getattr(each, attribute, None) == name and not isinstance(each, ast.alias):
+                        setattr(each, attribute, f"{name}_renamed")
+            seeds["renamed"] = ast.unparse(renamed)
+        if called and isinstance(function := module.body[at], ast.FunctionDef):
+            function.args.kwonlyargs.append(ast.arg("now_required"))
+            function.args.kw_defaults.append(None)
+            seeds["new parameter"] = ast.unparse(module)
+        for kind, text in seeds.items():
+            found = scratch.findings(tree, scratch.edited(tree, {path: text.encode()}))
+            hit = any(each.gate == "references" and each.path != path for each in found)
+            tried[kind] += 1
+            caught[kind] += hit
+            if not hit:
+                print(f"  missed: {kind} {name} in {path}")
+    print(f"{source.name}: " + ", ".join(f"{kind} {caught[kind]}/{tried[kind]}" for kind in sorted(tried)))
+
+
+def main() -> None:
+    modes = {"edges": (edges, COMPARED), "releases": (releases, tuple(RELEASES)), "seeded": (seeded, SEEDED)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("mode", choices=modes)
+    parser.add_argument("packages", nargs="*")
+    parser.add_argument("--folder", type=Path, default=Path(tempfile.gettempdir(), "metaorch-python-graph"))
+    options = parser.parse_args()
+    measure, usual = modes[options.mode]
+    for package in options.packages or usual:
+        with tempfile.TemporaryDirectory() as scratch:
+            measure(options.folder, Scratch(Path(scratch, "repository")), package)
+
+
+if __name__ == "__main__":
+    main()

@@ -102,6 +102,7 @@ outer:
     _ = func(q local) int { return library.Field }
     return
 }
+func Long(c, d, e, f, g, h, i, j, k, l, m, n, o, p, q int) int { return c + d + q }
 func F[S ~[]E, E any](s S) E { return s[0] }"""
     assert broken(MODULE | LIBRARY | main(body, '"x.org/app/lib"')) == {}
 

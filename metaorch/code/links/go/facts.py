@@ -10,7 +10,6 @@ from metaorch.code.languages.base import field, text
 
 _SPECS = ("const_spec", "var_spec", "type_spec", "type_alias")
 _GROUPS = ("const_declaration", "var_declaration", "type_declaration", "var_spec_list", "import_declaration")
-_PARAMETERS = ("parameter_declaration", "variadic_parameter_declaration")
 _NAMES = ("identifier", "type_identifier")
 _SCOPES = {
     *("block", "function_declaration", "method_declaration", "func_literal", "function_type", "method_elem"),
@@ -100,8 +99,11 @@ class _Walk:
         elif kind in ("short_var_declaration", "range_clause", "receive_statement") and _declares(node):
             self._rest(node, "left")
             self._scopes[-1].update(_WORD.findall(field(node, "left")))
-        elif kind in _PARAMETERS:
-            self._rest(node, "name")
+        elif kind == "parameter_list":
+            names = _parameters(node)
+            for part in (part for each in node.named_children for part in each.named_children):
+                if part not in names:
+                    self.visit(part)
         elif kind == "composite_literal":
             shape, body = node.children[0], node.children[-1]
             self.visit(shape)
@@ -136,7 +138,7 @@ class _Walk:
             if child.type in ("block", "{"):
                 names.update(later)
             elif child.type == "parameter_list":
-                later += (name for each in child.named_children for name in _bound(each, "name"))
+                later += map(text, _parameters(child))
             if child.is_named and node.field_name_for_child(index) not in ("name", "alias"):
                 self.visit(child)
         self._scopes.pop()
@@ -148,6 +150,14 @@ class _Walk:
             is_field = element.type == "keyed_element" and not indexed and text(parts[0]).isidentifier()
             for part in parts[is_field:]:
                 self.visit(part)
+
+
+def _parameters(node: Node) -> list[Node]:
+    """All are named or none is. In a long `a, b, c int`, the grammar takes the first names for types."""
+    groups = [(each.children_by_field_name("name"), each.named_children) for each in node.named_children]
+    if not any(names for names, _ in groups):
+        return []
+    return [name for names, parts in groups for name in names or parts if name.is_named]
 
 
 def _declares(node: Node) -> bool:

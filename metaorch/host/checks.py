@@ -170,6 +170,7 @@ class Checker:
             await asyncio.to_thread(remove, site.environment)
             for folder in (site.environment, site.packages):
                 folder.mkdir(parents=True, exist_ok=True)
+            locks = _locks(part, site)
             script, extra = TOOLCHAINS[part.toolchain].prepare(part, site)
             needs = _activate(worktree, part) | registries.access() | extra
             done = await self._sandbox.run(
@@ -181,7 +182,8 @@ class Checker:
                 read=[path for path in needs.read if not path.is_relative_to(site.packages)],
                 write=(site.environment, site.packages),
             )
-            if not done.code:
+            # A reset would undo a change to a lock file, so such a set-up is not one to rely on.
+            if not done.code and _locks(part, site) == locks:
                 stamp(part.stamp)
         return replace(done, output=registries.redact(done.output))
 
@@ -203,6 +205,11 @@ def _name(part: Part) -> str:
 def _site(worktree: Worktree, part: Part) -> Site:
     name = hashlib.sha256(os.fsencode(_name(part))).hexdigest()[:8]
     return Site(worktree.path / part.path, worktree.setup / name, worktree.packages, worktree.cache)
+
+
+def _locks(part: Part, site: Site) -> list[bytes]:
+    files = (site.source / name for name in TOOLCHAINS[part.toolchain].locks)
+    return [file.read_bytes() for file in files if file.is_file() and not file.is_symlink()]
 
 
 def _intact(site: Site) -> bool:

@@ -137,6 +137,7 @@ class Toolchain:
     manifests: tuple[str, ...] = ()  # a folder with one of these is a project
     programs = "(?!)"  # a pattern for the commands that are this toolchain's
     keeps_products = True  # whether what set-up leaves in the tree outlives a reset
+    locks: tuple[str, ...] = ()  # files that set-up may update, and that later commands need as it left them
     uses_builds = False  # whether a part needs those that it depends on set up and built
 
     def owns(self, tree: Tree) -> bool:

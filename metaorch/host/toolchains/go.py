@@ -3,7 +3,6 @@
 import os
 import re
 import shlex
-from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 import platformdirs
@@ -20,6 +19,7 @@ class Go(Toolchain):
     name = "go"
     manifests = ("go.mod",)
     programs = "go|gotestsum"
+    locks = ("go.mod", "go.sum")
     keeps_products = False  # a new go.sum belongs in the commit
 
     def detect(self, tree: Tree, given: Commands, command: str | None) -> Part | None:
@@ -33,11 +33,10 @@ class Go(Toolchain):
             places = [os.path.normpath(os.path.join(workspace.path, name)) for name in ("go.work", *used)]
             uses += tuple("" if place == "." else place for place in places)
         setup = "" if "vendor/modules.txt" in tree.files else "go mod download"
-        if added := _unsummed(tree) if setup and not workspace else []:
+        if setup and not workspace and (added := _unsummed(tree)):
             setup = shlex.join(["go", "get", *added]) + f" && {setup}"
         test = "go test ./..." if any(name.endswith("_test.go") for name in tree.files) else ""
-        part = self.part(tree, given, setup, "go build -o /dev/null ./...", test, uses)
-        return replace(part, stamp="") if added and given.setup is None else part  # a reset undoes `go get`
+        return self.part(tree, given, setup, "go build -o /dev/null ./...", test, uses)
 
     def prepare(self, part: Part, site: Site) -> tuple[str, Needs]:
         file = Path(os.environ.get("GOENV") or platformdirs.user_config_path("go") / "env")

@@ -14,6 +14,7 @@ _SETTINGS = (".yarnrc", ".yarnrc.yml")
 class Yarn(Node):
     name = "yarn"
     run_installed = "yarn run"
+    locks = ("yarn.lock",)
 
     def install_line(self, tree: Tree) -> str:
         if _version(tree.text("package.json"), tree.text("yarn.lock")).partition(".")[0] != "1":

@@ -75,7 +75,7 @@ def test_every_way_to_import_is_an_edge_and_text_is_not():
         ("import './dist/b'", {}, {"./dist/b": "missing_module?"}),
         ("import 'react/jsx'; import '@a/b'; import 'fs/promises'; import 'node:test'", {}, {}),
         ("import 'virtual:x'; import '~/x'; import '$lib/x'; import 'raw!./x'; import '/x'; import '../x'", {}, {}),
-        ("import './made/b'; import './b.auto'", {".gitignore": "made/\n*.auto.ts"}, {}),
+        ("import './made/b'; import './b.auto'", {".gitignore": "!\n[z-a]\n\\\nmade/\n*.auto.ts"}, {}),
         ("import './sub/b'", {"sub": "a submodule"}, {}),
         ("import 'ui/b'", {"vite.config.js": "export default { resolve: { alias: { ui: '/x' } } }"}, {}),
         ("import 'shim'", {"env.d.ts": "declare module 'shim' {}"}, {}),
@@ -104,6 +104,8 @@ def test_only_a_module_that_must_be_absent_is_broken(source, others, expected):
         "export { default as NAME } from './c'",
         "export type { T as NAME } from './c'",
         "exports.NAME = 1",
+        "[exports.NAME] = f()",
+        "export type T = 1; module.exports = Object.freeze({ NAME: 1 })",
         "module.exports = { NAME() {}, ...require('./c') }",
         "Object.defineProperty(exports, 'NAME', {})",
         "Object.assign(module.exports, { 'NAME': 1 })",
@@ -184,6 +186,16 @@ def test_exports_that_are_computed_are_unknown(exports):
 )
 def test_what_only_looks_like_a_missing_name(use):
     assert broken({"a.ts": use, "b.ts": "export const kept = 1"}) == {}
+
+
+def test_a_mock_or_an_augmentation_excuses_only_its_own_names():
+    files = {
+        "a.test.ts": "import { spy } from './b'; jest.mock('./b')",
+        "more.d.ts": "declare module './b' { interface Added {} }",
+        "a.ts": "import { Added, gone } from './b'",
+        "b.ts": "export const kept = 1",
+    }
+    assert broken(files) == {"gone from ./b": "missing_name"}
 
 
 def test_default_exports():

@@ -1,8 +1,10 @@
 """A tree's folders, and the places where a build may add what the tree does not show."""
 
 import posixpath
+import re
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
 
 from pathspec import GitIgnoreSpec
@@ -46,6 +48,8 @@ class Layout:
         )
 
     def _ignore_rules(self, folder: str) -> GitIgnoreSpec:
-        # A backslash is the one thing that can make a line invalid.
-        lines = self.text(join(folder, ".gitignore")).splitlines()
-        return GitIgnoreSpec.from_lines(line for line in lines if "\\" not in line)
+        rules = GitIgnoreSpec([])
+        for line in self.text(join(folder, ".gitignore")).splitlines():
+            with suppress(ValueError, re.error):  # git passes over a line that it cannot read
+                rules += GitIgnoreSpec.from_lines([line])
+        return rules

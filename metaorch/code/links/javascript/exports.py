@@ -34,7 +34,7 @@ def read(source: Source) -> Exports:
         found.dynamic |= not parsed or any(
             m.start() not in parsed for m in re.finditer(rb"(?m)^export\b", source.bytes)
         )
-    if not any(node.type == "export_statement" for node in source.root.children):
+    if b"module.exports" in source.bytes or not any(node.type == "export_statement" for node in source.root.children):
         found.commonjs_exports()
     unbound = [
         name for name in found.listed if name not in found.private and not any(map(nodes.binds, source.words(name)))
@@ -120,7 +120,8 @@ class _Reader:
         self.commonjs = True
         parent = node.parent or node
         if found := nodes.member(node):
-            if (outer := found[1].parent) and "assignment" in outer.type and outer.child(0) == found[1]:
+            outer = found[1].parent or parent
+            if "pattern" in outer.type or ("assignment" in outer.type and outer.child(0) == found[1]):
                 self.names.append(found[0])
         elif nodes.parent_of(node, "assignment_expression", "left"):
             self._value(parent.children[-1])
@@ -146,6 +147,9 @@ class _Reader:
         """Something whose properties are exported."""
         if origin := nodes.required(node):
             self.stars.append(origin)
+        elif field(node, "function") == "Object.freeze":
+            for each in nodes.arguments(node):
+                self._value(each)
         elif node.type == "object":
             for each in node.named_children:
                 self._property(each)

@@ -18,7 +18,8 @@ How = Literal["imported", "needed", "read", "assigned"]
 
 _QUOTED = rb"""["']([^"'\n]+)["']"""
 _COMMENT_IMPORT = re.compile(rb"import\(\s*" + _QUOTED + rb"|@import\b[^@]*?\bfrom\s+" + _QUOTED)
-_DECLARES = rb"(?:declare\s+module\s+|(?:jest|vi)\.(?:mock|doMock)\(\s*)" + _QUOTED
+_DECLARES = rb"declare\s+module\s+" + _QUOTED
+_MOCKS = rb"\.(?:mock|doMock)\(\s*" + _QUOTED
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ class Import:
 class Facts:
     imports: tuple[Import, ...]
     exports: Exports
-    ambient: tuple[str, ...]  # modules that it declares or mocks
+    ambient: tuple[str, ...]  # modules that it declares or adds to
     excused: tuple[int, ...]  # lines under @ts-ignore or @ts-expect-error
 
 
@@ -51,8 +52,9 @@ def extract(root: Node, content: bytes) -> Facts:
     imports = sorted((*_statements(source), *_calls(source), *_comments(source)), key=lambda each: each.line)
     ambient = [m[1].decode(errors="replace") for m, node in source.matches(_DECLARES) if node.type != "comment"]
     excused = [node.end_point[0] + 2 for _, node in source.matches(rb"@ts-(?:ignore|expect-error)")]
-    if b"@ts-nocheck" in content[:1000]:
-        imports = [replace(each, lazy=True) for each in imports]
+    # A mock can stand in for a module that is absent, and can have other names than the real one.
+    mocked = {specifier.decode(errors="replace") for specifier in re.findall(_MOCKS, content)}
+    imports = [replace(each, guarded=True) if each.specifier in mocked else each for each in imports]
     return Facts(tuple(imports), exports.read(source), tuple(ambient), tuple(excused))
 
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import cache, cached_property
 
-from metaorch.code import languages
 from metaorch.code.links.base import BROKEN, Link, Project
 from metaorch.code.links.javascript.configs import split
 from metaorch.code.links.javascript.facts import Facts, Import, Name
@@ -16,6 +15,7 @@ from metaorch.code.links.layout import Layout, above
 _TYPED = (".ts", ".tsx", ".mts", ".cts")
 _DECLARATIONS = re.compile(r"\.d\.(?:\w+\.)?[cm]?ts$")
 _SAMPLES = re.compile(r"(?:^|/)_*(?:\w*fixtures?|testdata|templates?|examples?|snapshots)_*/")
+_DECLARED = re.compile(r"\b(?:interface|type|class|function|enum|namespace|const|let|var)\s+(?=([\w$]+))")
 _INHERITED = re.compile(r"__\w+|prototype|constructor|name|length|call|apply|bind|hasOwnProperty|toString|valueOf")
 
 
@@ -31,7 +31,8 @@ class _Offer:
 class Resolver:
     def __init__(self, project: Project) -> None:
         self._project = project
-        self._locator = Locator(Layout(project))
+        self._layout = Layout(project)
+        self._locator = Locator(self._layout)
         self._offer = cache(self._gather)
 
     def links(self, path: str) -> Iterator[Link]:
@@ -119,19 +120,25 @@ class Resolver:
         return _Offer(names, tuple(files), dynamic)
 
     def _supplied(self, each: Import, link: Link) -> bool:
-        """Whether some file of the tree declares the module, or adds to it."""
-        patterns, assigned = self._additions
-        if link.status == "missing_name":
-            return link.symbol in assigned or not assigned.isdisjoint(link.wanted)
-        return any(fnmatchcase(each.specifier, pattern) for pattern in patterns)
+        """Whether some file of the tree declares the module, or adds the name to it."""
+        if link.status != "missing_name":
+            patterns = (pattern for facts in self._everything.values() for pattern in facts.ambient)
+            return any(fnmatchcase(each.specifier, pattern) for pattern in patterns if not pattern.startswith("."))
+        return any((path, link.symbol) in self._added for path in link.wanted)
 
     @cached_property
-    def _additions(self) -> tuple[set[str], set[str]]:
-        """Patterns of declared modules; then the names assigned to other modules, and the files augmented."""
-        patterns, added = set[str](), set[str]()
-        for path in self._project.paths:
-            if languages.of(path) and (facts := self._facts(path)):
-                added.update(name.name for each in facts.imports for name in each.names if name.how == "assigned")
-                patterns.update(each for each in facts.ambient if not each.startswith("."))
-                added.update(self._find(path, each, False).path for each in facts.ambient)
-        return patterns, added
+    def _everything(self) -> dict[str, Facts]:
+        return {path: facts for path in self._project.paths if (facts := self._facts(path))}
+
+    @cached_property
+    def _added(self) -> set[tuple[str, str]]:
+        """Modules, and the names that other files give them by assignment or by `declare module`."""
+        added = set()
+        for path, facts in self._everything.items():
+            for each in facts.imports:
+                for name in (name for name in each.names if name.how == "assigned"):
+                    added.add((self._find(path, each.specifier, each.kind == "require").path, name.name))
+            for specifier in facts.ambient:
+                if target := self._find(path, specifier, False).path:
+                    added.update((target, name) for name in _DECLARED.findall(self._layout.text(path)))
+        return added

@@ -102,6 +102,8 @@ class _Reader:
             skipped += [each for each in node.named_children if each.type == "identifier"][
                 : 1 if "pair" in kind else None
             ]
+        elif kind == "object_creation_expression" and node.children[0].type != "new":
+            skipped.append(node.child_by_field_name("type"))  # a member of the outer object's class
         elif kind == "method_reference":
             skipped.append(node.children[-1])
         elif kind == "lambda_expression" and node.children[0].type == "identifier":

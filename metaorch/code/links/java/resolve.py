@@ -91,7 +91,7 @@ class Resolver:
                 found, rest = classes.top(at.file, steps[:count]) if count > 1 else ("unknown", [])
                 name = ".".join(steps[: count - len(rest)])
                 if isinstance(found, str):
-                    yield from self._lost(at, use)
+                    yield from self._lost(at, use) if found == "unknown" else ()
                     return
             del steps[: name.count(".") + 1]
             if not isinstance(found, str):

@@ -144,7 +144,8 @@ class _Reader:
             if not call.has_error:
                 arguments = children(call.children[0].children[0], "arguments")
                 for argument in arguments:
-                    self._code(argument, replace(at, lines=at.lines + tokens.start_point[0]))
+                    value = argument.child_by_field_name("right") if argument.type == "assignment_expression" else None
+                    self._code(value or argument, replace(at, lines=at.lines + tokens.start_point[0]))
                 return
         if not (items and self._quoted_items(tokens, at)):
             for token, each in syntax.token_paths(tokens):
@@ -185,8 +186,8 @@ class _Reader:
                 self._code(node.children[0], at)
         elif kind == "closure_parameters":
             for each in node.named_children:
-                self._code(each, at)
                 at.names.update({} if each.type == "parameter" else syntax.bindings(each))
+                self._code(each, at)
         elif kind in _BINDERS:
             self._parts(node, at.inner())
         elif kind in _VALUES or kind == "associated_type":
@@ -209,9 +210,9 @@ class _Reader:
         for each in node.named_children:
             if each == body:
                 at.names.update(bound)
-            if each == pattern and each.type == "identifier" and node.type != "match_arm":
-                continue
-            if each != name or node.type == "struct_expression":
+            if each == pattern and bound:
+                self._code(each, replace(at, names=at.names.new_child(dict.fromkeys(bound))))
+            elif each != name or node.type == "struct_expression":
                 self._code(each, at)
         at.names.update(bound)
 

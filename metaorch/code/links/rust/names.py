@@ -101,7 +101,8 @@ class Names:
             if found == ("unknown",) and name not in self._uses(scope) and name not in scope.scope.words:
                 vague = found
             elif found:
-                return found
+                # Under cfg, a name may stand for a module in one build and for a crate in another.
+                return found + (crate if any(each.soft for each in self._uses(scope).get(name, [])) else ())
         if space == "macro" or (use and space == "any" and not crate):
             homes = self.macro_homes.get(name, [])
             if near := [each for each in homes if each.root is module.root]:

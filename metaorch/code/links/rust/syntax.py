@@ -121,7 +121,7 @@ def bindings(pattern: Node) -> dict[str, Chain | None]:
     found: dict[str, Chain | None] = {}
     pending = [pattern]
     for node in pending:
-        if node.type in ("identifier", "shorthand_field_identifier") and not text(node)[:1].isupper():
+        if node.type in ("identifier", "shorthand_field_identifier", "self") and not text(node)[:1].isupper():
             found[path_of(node) or text(node)] = None
         elif not node.type.startswith("scoped_"):
             pending += node.named_children

@@ -1,0 +1,48 @@
+import com.sun.source.tree.*;
+import com.sun.source.util.*;
+import java.util.*;
+import javax.lang.model.element.*;
+import javax.tools.*;
+
+/** Prints, for each name that javac binds to another file: that user, the file, kind, name, start and end. */
+public class JavacOracle {
+    public static void main(String[] files) throws Exception {
+        JavaCompiler compiler = ToolProvider.getSystemJavaCompiler();
+        var sources = compiler.getStandardFileManager(null, null, null).getJavaFileObjects(files);
+        var task = (JavacTask) compiler.getTask(null, null, null, List.of("-proc:none", "-nowarn"), null, sources);
+        Trees trees = Trees.instance(task);
+        SourcePositions positions = trees.getSourcePositions();
+        var units = task.parse();
+        task.analyze();
+        Set<String> lines = new TreeSet<>();
+        Map<Element, Optional<TreePath>> homes = new HashMap<>();
+        for (CompilationUnitTree unit : units) {
+            new TreePathScanner<Void, Void>() {
+                @Override
+                public Void scan(Tree tree, Void nothing) {
+                    boolean named = tree instanceof IdentifierTree || tree instanceof MemberSelectTree
+                        || tree instanceof MemberReferenceTree;
+                    // A tree with no end was made by the compiler.
+                    if (named && positions.getEndPosition(unit, tree) >= 0) {
+                        Element element = trees.getElement(new TreePath(getCurrentPath(), tree));
+                        if (element != null && !(element instanceof PackageElement)) {
+                            homes.computeIfAbsent(element, each -> Optional.ofNullable(trees.getPath(each)))
+                                .filter(home -> home.getCompilationUnit() != unit)
+                                .ifPresent(home -> note(element, home));
+                        }
+                    }
+                    return super.scan(tree, nothing);
+                }
+
+                void note(Element element, TreePath home) {
+                    CompilationUnitTree other = home.getCompilationUnit();
+                    lines.add(String.join("\t", unit.getSourceFile().getName(), other.getSourceFile().getName(),
+                        element instanceof TypeElement ? "TYPE" : element.getKind().name(), element.getSimpleName(),
+                        "" + positions.getStartPosition(other, home.getLeaf()),
+                        "" + positions.getEndPosition(other, home.getLeaf())));
+                }
+            }.scan(new TreePath(unit), null);
+        }
+        lines.forEach(System.out::println);
+    }
+}

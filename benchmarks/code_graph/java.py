@@ -1,0 +1,125 @@
+"""The Java code graph on source releases from Debian.
+
+    python benchmarks/code_graph/java.py edges|releases|seeded [PACKAGE ...] [--folder DIR]
+
+Needs apt-get, and a JDK for javac and jdeps.
+"""
+
+import argparse
+import random
+import re
+import subprocess
+import tempfile
+import time
+from collections import Counter
+from pathlib import Path
+
+from debian_sources import SUITES, fetch, version
+from harness import Edges, Scratch, agreement
+
+RELEASES = ("commons-io", "libcommons-compress-java", "libgoogle-gson-java", "guava-libraries")
+# Their main code needs only the JDK, so javac can judge it.
+COMPILED = ("commons-io", "libgoogle-gson-java")
+SEEDS = 30
+
+
+def run(*command: str | Path, cwd: Path) -> str:
+    return subprocess.run(command, cwd=cwd, check=True, capture_output=True, text=True).stdout
+
+
+def main_code(source: Path) -> tuple[str, list[str]]:
+    root = max(source.rglob("src/main/java"), key=lambda each: len(list(each.rglob("*.java"))))
+    templates = root.with_name("java-templates")
+    files = [each for top in (root, templates) for each in sorted(top.rglob("*.java")) if "-" not in each.stem]
+    return root.relative_to(source).as_posix(), [each.relative_to(source).as_posix() for each in files]
+
+
+def javac_names(source: Path, files: list[str]) -> list[list[str]]:
+    oracle = Path(__file__).with_name("JavacOracle.java").resolve()
+    return [line.split("\t") for line in run("java", "-Dfile.encoding=UTF-8", oracle, *files, cwd=source).splitlines()]
+
+
+def jdeps_edges(source: Path, files: list[str]) -> Edges:
+    with tempfile.TemporaryDirectory() as classes:
+        run("javac", "-nowarn", "-encoding", "UTF-8", "-d", classes, *files, cwd=source)
+        report = run("jdeps", "-v", "-filter:none", classes, cwd=source)
+    homes = {re.sub(r".*?/java(?:-templates)?/", "", each, count=1)[:-5].replace("/", "."): each for each in files}
+    pairs = re.findall(r"(?m)^\s+([\w.]+)\S*\s+-> ([\w.]+)", report)
+    return {(homes[one], homes[other]) for one, other in pairs if one != other and {one, other} <= homes.keys()}
+
+
+def edges(folder: Path, scratch: Scratch, package: str) -> None:
+    source = fetch(folder, package)
+    tree, (_, files) = scratch.tree(source), main_code(source)
+    start = time.perf_counter()
+    ours = {each for each in scratch.edges(tree) if set(each) <= set(files)}
+    print(f"{package} {version(folder, package)} ({time.perf_counter() - start:.1f} s from cold)")
+    compiled = jdeps_edges(source, files)
+    named = {(user, home) for user, home, kind, *_ in javac_names(source, files) if kind == "TYPE"}
+    print(f"against jdeps: {agreement(ours, compiled)}")
+    print(f"against jdeps and the types that javac binds in the source: {agreement(ours, compiled | named)}")
+
+
+def releases(folder: Path, scratch: Scratch, package: str) -> None:
+    before, after = (scratch.tree(fetch(folder, package, suite)) for suite in SUITES)
+    found, changed = scratch.findings(before, after), len(scratch.git.changes(before, after))
+    versions = " to ".join(version(folder, package, suite) for suite in SUITES)
+    print(f"{package} {versions}: {changed} files changed, {len(found)} findings")
+    for finding in found:
+        print(f"  {finding}")
+
+
+def breaks(source: Path, root: str, path: str, text: str, users: list[str]) -> bool:
+    """Whether javac rejects a user of the edited file. An override or an overload can go unmissed."""
+    with tempfile.TemporaryDirectory() as folder:
+        (edited := Path(folder, Path(path).name)).write_bytes(text.encode())
+        options = ["-J-XX:TieredStopAtLevel=1", "-XDshould-stop.ifError=FLOW", "-implicit:none", "-Xmaxerrs", "9999"]
+        command = ["javac", *options, "-encoding", "UTF-8", "-d", folder, "-sourcepath", f"{root}:{root}-templates"]
+        errors = subprocess.run([*command, edited, *users], cwd=source, capture_output=True, text=True).stderr
+    return any(re.search(rf"(?m)^{re.escape(user)}:\d+: error", errors) for user in users)
+
+
+def seeded(folder: Path, scratch: Scratch, package: str) -> None:
+    source = fetch(folder, package)
+    tree, (root, files) = scratch.tree(source), main_code(source)
+    users: dict[tuple[str, ...], list[str]] = {}
+    for user, *definition in javac_names(source, files):
+        if definition[1] != "CONSTRUCTOR" and int(definition[-1]) > 0:
+            users.setdefault(tuple(definition), []).append(user)
+    tried, caught = Counter(), Counter()
+    for definition in random.Random(0).sample(sorted(users), len(users)):
+        path, kind, name, start, end = definition
+        text, how = (source / path).read_bytes().decode(), ("renamed", "removed")[tried.total() % 2]
+        if how == "renamed":
+            text = re.sub(rf"\b{name}\b", f"{name}Renamed", text)
+        else:
+            units = text.encode("utf-16-le")  # as javac counts
+            text = (units[: 2 * int(start)] + units[2 * int(end) :].removeprefix(b",\0")).decode("utf-16-le")
+        if not breaks(source, root, path, text, users[definition]):
+            continue
+        found = scratch.findings(tree, scratch.edited(tree, {path: text.encode()}))
+        hit = any(each.gate == "references" and each.path in users[definition] for each in found)
+        tried[kind.lower()] += 1
+        caught[kind.lower()] += hit
+        if not hit:
+            print(f"  missed: {how} {name} in {path}, used in {Path(users[definition][0]).name}")
+        if tried.total() == SEEDS:
+            break
+    print(f"{package}: " + ", ".join(f"{kind} {caught[kind]}/{tried[kind]}" for kind in sorted(tried)))
+
+
+def main() -> None:
+    modes = {"edges": (edges, COMPILED), "releases": (releases, RELEASES), "seeded": (seeded, COMPILED)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("mode", choices=modes)
+    parser.add_argument("packages", nargs="*")
+    parser.add_argument("--folder", type=Path, default=Path(tempfile.gettempdir(), "metaorch-debian-sources"))
+    options = parser.parse_args()
+    measure, usual = modes[options.mode]
+    for package in options.packages or usual:
+        with tempfile.TemporaryDirectory() as scratch:
+            measure(options.folder, Scratch(Path(scratch, "repository")), package)
+
+
+if __name__ == "__main__":
+    main()

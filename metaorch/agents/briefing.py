@@ -46,16 +46,19 @@ def gather(job: Job, room: int) -> dict[str, Any]:
     """The parts of a briefing besides file contents, each within its share of `room` tokens."""
     ctx, task, state = job.ctx, job.task, job.ctx.state
     snapshot = ctx.index.at(job.work.base)
-    assert state.plan
+    about = f"{task.task.title}\n{task.task.description}"
+    new_files = [path for path in task.task.files if not (job.worktree.path / path).exists()]
     return {
         "request": shorten(state.request, room // 4),
         "plan": state.plan,
         "guide": guide(ctx, job.work.base, task.task.files, room // 8),
-        "checks": [line for part in ctx.checker.parts(job.work.base) for line in (part.build, part.test) if line],
+        "checks": ctx.check_lines(job.work.base),
         "tree": snapshot.tree(min(room // 16, 1200)),
-        "map": snapshot.map(min(room // 10, 3000), task.task.files, task.task.description),
+        "map": snapshot.map(min(room // 10, 3000), task.task.files, about, ctx.index.graph(job.work.base)),
+        "related": ctx.retriever.context(job.work.base, about, task.task.files, min(room // 12, 2500)),
+        "examples": ctx.retriever.examples(job.work.base, new_files, min(room // 20, 1200)),
         "task": task.task,
-        "new_files": [path for path in task.task.files if not (job.worktree.path / path).exists()],
+        "new_files": new_files,
         "others": others(state, task),
         "dependencies": _dependencies(job, room // 8),
         "changed": [change.path for change in ctx.git.changes(job.work.base, job.work.commit)],

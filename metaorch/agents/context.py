@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 
 from metaorch.agents.roles import Role
+from metaorch.agents.templates import Template
 from metaorch.code.index import Index
+from metaorch.code.retrieval import Retriever
 from metaorch.core.config import Config
 from metaorch.core.state import State
 from metaorch.host.checks import Checker
@@ -26,7 +28,9 @@ class Context:
     checker: Checker
     index: Index
     gateway: Gateway
+    retriever: Retriever
     roles: dict[str, Role]
+    templates: dict[str, Template]
     attended: bool = False  # the user is at a terminal
 
     @property
@@ -36,3 +40,12 @@ class Context:
     def role(self, name: str) -> Role:
         """A role file may have been removed since the plan was accepted."""
         return self.roles.get(name) or self.roles["coder"]
+
+    def check_lines(self, commit: str) -> list[str]:
+        """Blocking. The commands that judge this commit, for people and models to read."""
+        return [
+            f"{part.path}: {line}" if part.path else line
+            for part in self.checker.parts(commit)
+            for line in (part.build, part.test, *(command for _, command in part.gates))
+            if line
+        ]

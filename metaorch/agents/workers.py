@@ -1,15 +1,32 @@
 """Which kind of worker does a job."""
 
+import asyncio
 from contextlib import suppress
 
-from metaorch.agents import loop, whole_file
-from metaorch.agents.job import Job, Outcome
+from metaorch.agents import files, loop, templates, whole_file
+from metaorch.agents.job import Finished, Job, Outcome, Stopped
 from metaorch.llm.gateway import ToolsRefused
+from metaorch.llm.prompts import say
 
 
 async def work(job: Job) -> Outcome:
+    # If a template's work is refused, a model takes over where there is one.
+    if job.task.task.template and not ((job.task.failures or job.task.notes) and job.ctx.config.models):
+        return await _from_template(job)
     gateway = job.ctx.gateway
     if gateway.takes_tools(await gateway.model(job.role.model)):
         with suppress(ToolsRefused):
             return await loop.work(job)
     return await whole_file.work(job)
+
+
+async def _from_template(job: Job) -> Outcome:
+    ctx, task = job.ctx, job.task.task
+    existing = await asyncio.to_thread(ctx.git.files, job.work.base)
+    if problems := templates.problems(ctx.templates, task.template, task.parameters, existing):
+        return Stopped("; ".join(problems))
+    rendered = templates.render(ctx.templates[task.template], task.parameters, existing)
+    for path, content in rendered.items():
+        if refusal := await files.write(job, path, content):
+            return Stopped(refusal.message)
+    return Finished(say("rendered", template=task.template, paths=", ".join(rendered)))

@@ -159,12 +159,26 @@ def runs(json: Json = False) -> None:
 def show(
     task: TaskId,
     run: OfRun = None,
+    prompt: Annotated[
+        bool, typer.Option("--prompt", help="What its worker was sent, with each part's tokens.")
+    ] = False,
     json: Json = False,
 ) -> None:
     """Show a task's transcript, verdicts and diff."""
-    from metaorch.cli import looking
+    from metaorch.cli import looking, provenance
 
-    looking.show(task, run, json)
+    if prompt:
+        provenance.prompt(task, run, as_json=json)
+    else:
+        looking.show(task, run, json)
+
+
+@app.command()
+def why(target: Annotated[str, typer.Argument(metavar="PATH[:LINE]")], json: Json = False) -> None:
+    """Show the request, task, model and verdicts behind a file or a line."""
+    from metaorch.cli import provenance
+
+    provenance.why(target, as_json=json)
 
 
 @app.command()

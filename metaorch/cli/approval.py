@@ -131,7 +131,7 @@ class Screen(ExitStack):
             plan_file.write(file := Path(folder, "plan.toml"), plan)
             while not await (await asyncio.create_subprocess_shell(f"{editor} {shlex.quote(str(file))}")).wait():
                 try:
-                    return plan_file.read(file, self._ctx.roles, self._ctx.config.run)
+                    return plan_file.read(file, self._ctx.roles, self._ctx.templates, self._ctx.config.run)
                 except UserError as error:
                     problem = text.clean(error.message)
                     print(
@@ -155,7 +155,7 @@ async def _read_line() -> str:
 
 async def show(ctx: Context, console: Console, draft: ev.PlanDrafted) -> None:
     plan = draft.plan
-    parts = await asyncio.to_thread(ctx.checker.parts, ctx.state.tip)
+    checks = await asyncio.to_thread(ctx.check_lines, ctx.state.tip)
     dirty = await asyncio.to_thread(repository.uncommitted, ctx.git, untracked=True)
     warnings = [ctx.sandbox.limits] if ctx.sandbox.limits else []
     warnings += [] if ctx.config.run.review else ["No model reviews the work (run.review)."]
@@ -172,9 +172,7 @@ async def show(ctx: Context, console: Console, draft: ev.PlanDrafted) -> None:
     plan_screen(
         console,
         fold.preview(plan, draft.edges),
-        checks=[
-            f"{part.path}: {line}".removeprefix(": ") for part in parts for line in (part.build, part.test) if line
-        ],
+        checks=checks,
         sandbox=ctx.sandbox.level,
         models=", ".join(dict.fromkeys(model.name for model in ctx.config.models.values())),
         estimate=cost,

@@ -11,7 +11,7 @@ from metaorch.cli.running import with_model
 from metaorch.core.config import Config
 from metaorch.core.errors import Pause, UserError
 from metaorch.engine import repository, session, verdicts
-from metaorch.host import folders, settings
+from metaorch.host import folders, sandbox, settings
 from metaorch.host.git import Git
 from metaorch.host.journal import Journal
 from metaorch.host.runlog import RunLog
@@ -81,12 +81,16 @@ async def _try_all(report: Report, found: folders.Folders, config: Config) -> No
 async def _try_checks(report: Report, ctx: Context) -> None:
     try:
         repository.try_committing(ctx.git)
-        await verdicts.check_base(ctx)
+        verdict = await verdicts.verdict(ctx, ctx.state.base)
     except (UserError, Pause) as error:
         report.error("checks", error)
         return
-    parts = ctx.checker.parts(ctx.state.base)
-    lines = [f"{part.path}: {line}".removeprefix(": ") for part in parts for line in (part.build, part.test) if line]
-    state = ctx.state
-    mark = "note" if state.verification == "unverified" else "ok"
-    report.line(mark, "checks", "\n".join([f"{state.verification}: {state.checks_summary}", *lines]))
+    failed = [step for step in verdict.steps if step.failed]
+    mark = "FAIL" if verdict.unrunnable else "note" if failed or verdict.verification == "unverified" else "ok"
+    report.line(
+        mark, "checks", "\n".join([f"{verdict.verification}: {verdict.summary}", *ctx.check_lines(ctx.state.base)])
+    )
+    for step in failed:
+        report.line("", "", "\n".join([f"$ {step.command}", *step.output.strip().splitlines()[-10:]]))
+        for advice in sandbox.explain(step.output):
+            report.line("note", "sandbox", advice)

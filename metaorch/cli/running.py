@@ -43,7 +43,8 @@ def build(request: str | None, file: Path | None, flags: Flags, *, follow: bool,
     flags = flags | {"scope": [_in_repository(path, found) for path in flags["scope"] or ()]}
     config = settings.load(found, flags)
     given = plan_file.read_for(file, config, found) if file else None
-    config = with_model(config)
+    if not given or config.run.review or not all(task.template for task in given.tasks):
+        config = with_model(config)
     found = _repository(found, yes)
     if last:
         print(f"This is a follow-up: it continues run {last.run}.", file=sys.stderr)
@@ -187,7 +188,7 @@ async def _execute(ctx: Context, yes: bool, as_json: bool) -> bool:
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup keeps its meaning
             asyncio.get_running_loop().add_signal_handler(number, interrupt)
     with view:
-        while not (await asyncio.wait([work], timeout=0.125))[0]:
+        while not (await asyncio.wait([work], timeout=0.25))[0]:
             view.refresh()
     if not work.cancelled():
         work.result()

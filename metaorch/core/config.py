@@ -115,12 +115,19 @@ class McpConfig(Section):
     timeout_s: PositiveFloat = 60
 
 
+class EmbeddingsConfig(Section):
+    name: str  # "local", or a litellm embedding model
+    api_base: str | None = None
+    api_key_env: str | None = None
+
+
 class Config(Section):
     models: dict[str, ModelConfig] = Field(default_factory=dict)
     run: RunConfig = Field(default_factory=RunConfig)
     checks: ChecksConfig = Field(default_factory=ChecksConfig)
     sandbox: SandboxConfig = Field(default_factory=SandboxConfig)
     agents: dict[str, AgentConfig] = Field(default_factory=dict)
+    embeddings: EmbeddingsConfig | None = None
     mcp: dict[str, McpConfig] = Field(default_factory=dict)
 
     def model(self, tier: str) -> ModelConfig | None:

@@ -15,6 +15,8 @@ class Task:
     changes_tests: tuple[str, ...] = ()
     expand: bool = False  # planned in detail once the code that it builds on exists
     candidates: int = 1  # independent tries, of which the reviewer picks one
+    template: str = ""  # rendered with no model call
+    parameters: tuple[str, ...] = ()  # the template's, as name=value
 
     @property
     def label(self) -> str:

@@ -9,6 +9,7 @@ from metaorch.core import events as ev
 from metaorch.core.findings import Finding
 from metaorch.core.state import TaskState, Work
 from metaorch.gates import scope, stubs
+from metaorch.host import hooks
 from metaorch.llm.prompts import say
 
 
@@ -18,6 +19,7 @@ async def run(ctx: Context, task: TaskState) -> None:
     async with ctx.pool.lease(work.commit) as worktree:
         job = Job(ctx, task, worktree, work)
         outcome = await work_on(job)
+        objections = await _polish(job) if isinstance(outcome, Finished) else []
         await job.snapshot()
         # A claim made after this worker began is no fault of its own: the merge sorts that out.
         claims = dict(claimed.items() & ctx.state.claims(besides=task.id).items())
@@ -26,12 +28,19 @@ async def run(ctx: Context, task: TaskState) -> None:
         match outcome:
             case Stopped():
                 await job.save(ev.AttemptFailed(task.id, (Finding("worker", outcome.reason), *trespass)))
-            case Finished() if trespass:
-                await job.save(ev.AttemptFailed(task.id, tuple(trespass)))
+            case Finished() if trespass or objections:
+                await job.save(ev.AttemptFailed(task.id, (*trespass, *objections)))
             case Finished():
                 await job.save(ev.WorkSubmitted(task.id, outcome.summary))
             case Parked():
                 await job.save(*outcome.events, ev.TaskParked(task.id))
+
+
+async def _polish(job: Job) -> list[Finding]:
+    """The project's formatter and pre-commit hook. What they rewrite becomes part of the work."""
+    ctx, job.touched = job.ctx, True
+    base = ctx.state.base
+    return await hooks.polish(ctx.checker, ctx.git, ctx.folders, ctx.config.checks, job.worktree, base, job.work.base)
 
 
 async def work_on(job: Job) -> Outcome:

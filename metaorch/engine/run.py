@@ -52,7 +52,7 @@ async def _work(ctx: Context, user: User) -> ev.RunPaused | ev.RunFinished:
                 if await acceptance.adds_work(ctx) or ctx.log.journal.has_mail(state.run):
                     continue
                 left = await asyncio.to_thread(stubs.check, ctx.git, state.base, state.tip)
-                if findings := left:
+                if findings := left or await verdicts.check_all(ctx):
                     return ev.RunFinished(False, f"the work as a whole fails: {findings[0]}")
                 await apply.at_end(ctx)
         return ending

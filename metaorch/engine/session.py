@@ -6,9 +6,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from metaorch.agents import roles
+from metaorch.agents import roles, templates
 from metaorch.agents.context import Context
 from metaorch.code.index import Index
+from metaorch.code.retrieval import Retriever
 from metaorch.core import events as ev
 from metaorch.core.config import Config, SandboxConfig
 from metaorch.core.errors import UserError
@@ -22,6 +23,7 @@ from metaorch.host.folders import Folders
 from metaorch.host.git import Git
 from metaorch.host.runlog import RunLog
 from metaorch.host.worktrees import Pool
+from metaorch.llm.embeddings import embedder
 from metaorch.llm.gateway import Gateway
 from metaorch.llm.replies import ReplyCache
 from metaorch.planning import refine
@@ -42,6 +44,8 @@ def assemble(
             raise
         box = sandbox.choose(SandboxConfig(level="none"), folders)
     keys.watch([model.api_key_env for model in config.models.values()] + [s.token_env for s in config.mcp.values()])
+    index, vectors = Index(git, folders.cache / "index", config.run.hides), config.embeddings
+    embed = embedder(vectors.name, vectors.api_base, vectors.api_key_env) if vectors else None
     replies = ReplyCache(folders)
     log.subscribe(replies.forget_after_failure, "task", "run")
     return Context(
@@ -51,8 +55,10 @@ def assemble(
         git=git,
         pool=pool,
         sandbox=box,
-        checker=Checker(git, pool, box, config.checks),
-        index=Index(git, folders.cache / "index", config.run.hides),
+        checker=Checker(git, pool, box, config.checks, config.run.scope),
+        index=index,
+        retriever=Retriever(git, index, folders.cache / "search", config.run.hides, embed),
+        templates=templates.load(folders.root),
         gateway=Gateway(log, config, replies if config.run.cache else None),
         roles=roles.load(config, folders.root),
         attended=attended,

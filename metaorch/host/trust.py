@@ -12,7 +12,7 @@ from metaorch.core.errors import UserError
 from metaorch.host.folders import Folders, user_config
 
 # Settings that redirect a key, start a program outside the sandbox, or widen the sandbox.
-_RISKY = ("models.*.api_base", "models.*.api_key_env", "sandbox.*", "mcp.*", "run.notify")
+_RISKY = ("models.*.api_base", "models.*.api_key_env", "embeddings.*", "sandbox.*", "mcp.*", "run.notify")
 
 
 def risky(layer: dict[str, Any]) -> dict[str, Any]:

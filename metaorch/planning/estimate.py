@@ -17,7 +17,7 @@ class Estimate:
 
 
 async def estimate(ctx: Context, plan: Plan) -> Estimate:
-    loads = [(ctx.role(task.role).model, _WORK) for task in plan.tasks]
+    loads = [(ctx.role(task.role).model, _WORK) for task in plan.tasks if not task.template]
     loads += [(ctx.role("reviewer").model, _REVIEW)] * len(plan.tasks) * ctx.config.run.review
     models = {tier: await ctx.gateway.model(tier) for tier in {tier for tier, _ in loads}}
     low, high = (sum(sum(load[end]) for _, load in loads) for end in (0, 1))

@@ -1,12 +1,14 @@
 """Plans as .json or .toml files."""
 
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 from metaorch.agents import roles as all_roles
+from metaorch.agents import templates as all_templates
+from metaorch.agents.templates import Template
 from metaorch.core import validity
 from metaorch.core.config import Config, RunConfig
 from metaorch.core.errors import UserError
@@ -15,24 +17,25 @@ from metaorch.host import documents
 from metaorch.host.folders import Folders
 from metaorch.planning import validate
 
-_RARE = ("expand", "candidates")  # written only where they are set
+_RARE = ("expand", "candidates", "template", "parameters")  # written only where they are set
 
 
 def read_for(path: Path, config: Config, folders: Folders | None) -> Plan:
-    return read(path, all_roles.load(config, folders.root if folders else Path.cwd()), config.run)
+    root = folders.root if folders else Path.cwd()
+    return read(path, all_roles.load(config, root), all_templates.load(root), config.run)
 
 
-def read(path: Path, roles: Collection[str], run: RunConfig) -> Plan:
-    result = parse(documents.read_data(path, as_json=not _is_toml(path)), roles, run)
+def read(path: Path, roles: Collection[str], templates: Mapping[str, Template], run: RunConfig) -> Plan:
+    result = parse(documents.read_data(path, as_json=not _is_toml(path)), roles, templates, run)
     if isinstance(result, list):
         more = f"; and {len(result) - 10} more" if len(result) > 10 else ""
         raise UserError(f"{path} is not a valid plan: {'; '.join(result[:10])}{more}.", "Correct the file.")
     return result
 
 
-def parse(data: Any, roles: Collection[str], run: RunConfig) -> Plan | list[str]:
+def parse(data: Any, roles: Collection[str], templates: Mapping[str, Template], run: RunConfig) -> Plan | list[str]:
     plan = shaped(data)
-    return plan if isinstance(plan, list) else validate.problems(plan.tasks, roles, run) or plan
+    return plan if isinstance(plan, list) else validate.problems(plan.tasks, roles, templates, run) or plan
 
 
 def shaped(data: Any) -> Plan | list[str]:

@@ -50,7 +50,7 @@ async def draft(ctx: Context, previous: Plan | None = None, comment: str = "", *
                 return _Explore(_strings(data["explore"]))
             if data.get("question") and may_ask:
                 return Question(str(data["question"]), _strings(data.get("options")))
-        plan = plan_file.parse(without_extras(data), ctx.roles, ctx.config.run)
+        plan = plan_file.parse(without_extras(data), ctx.roles, ctx.templates, ctx.config.run)
         if isinstance(plan, list):
             looped = without_extras(data) if len(plan) == 1 and plan[0].startswith(validate.CYCLE) else None
             return Invalid(tuple(plan))
@@ -92,9 +92,10 @@ async def ask(
     """Show the planner the repository at the tip, the request, and `focus`."""
     model = await ctx.gateway.model("strong")
     parts = await asyncio.to_thread(_survey, ctx, min(model.prompt_tokens // 2, 40_000), task)
+    roles = [role for role in ctx.roles.values() if role.plannable]
     size = "_small" if model.small else ""
     messages = [
-        {"role": "system", "content": render(f"planner{size}", roles=[r for r in ctx.roles.values() if r.plannable])},
+        {"role": "system", "content": render(f"planner{size}", roles=roles, templates=ctx.templates.values())},
         {"role": "user", "content": render("plan_request", **parts, small=model.small, focus=focus)},
     ]
     name, attempt = (task.id, task.attempts) if task else (None, None)
@@ -133,6 +134,7 @@ def _survey(ctx: Context, room: int, task: TaskState | None) -> dict[str, object
     named = [path for path in snapshot.paths if any(f"/{path}".endswith(f"/{name}") for name in names)][:8]
     shown = [path for path in dict.fromkeys((*named, *_INTRODUCTIONS)) if not ctx.config.run.hides(path)]
     blobs = ctx.git.blobs(f"{tip}:{path}" for path in shown)
+    about = task.task.description if task else state.request
     share = room // 3 // max(len(blobs), 1)
     return {
         "request": state.request,
@@ -140,13 +142,14 @@ def _survey(ctx: Context, room: int, task: TaskState | None) -> dict[str, object
         "decisions": state.decisions(),
         "guide": briefing.guide(ctx, tip, tuple(named), room // 8),
         "tree": snapshot.tree(room // 10) if snapshot.paths else "",
-        "map": snapshot.map(room // 4, named, task.task.description if task else state.request),
+        "map": snapshot.map(room // 4, named, about, ctx.index.graph(tip)),
+        "related": ctx.retriever.context(tip, about, named, min(room // 8, 4000)),
         "contents": {
             path: shorten(blob.decode("utf-8-sig", errors="replace"), share if path in named else min(share, 1000))
             for path in shown
             if (blob := blobs.get(f"{tip}:{path}"))
         },
-        "checks": [line for part in ctx.checker.parts(tip) for line in (part.build, part.test) if line],
+        "checks": ctx.check_lines(tip),
         "protected": ctx.config.run.protected,
         "scope": ctx.config.run.scope,
     }

@@ -30,7 +30,7 @@ async def _divide(ctx: Context, task: TaskState, purpose: str, tries: int) -> li
         return []
 
     def accept(data: Any) -> Plan | Invalid:
-        plan = plan_file.parse(planner.without_extras(data), ctx.roles, run)
+        plan = plan_file.parse(planner.without_extras(data), ctx.roles, ctx.templates, run)
         if isinstance(plan, list):
             return Invalid(tuple(plan))
         return plan if len(plan.tasks) <= room else Invalid((say("too_many_tasks", count=room),))

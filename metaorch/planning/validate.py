@@ -2,8 +2,10 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
+from metaorch.agents.templates import Template
+from metaorch.agents.templates import problems as template_problems
 from metaorch.core import validity
 from metaorch.core.config import RunConfig
 from metaorch.core.plan import Plan, Task
@@ -17,14 +19,17 @@ _FILE_NAME = re.compile(rf"(?<![\w./:@-])(?:\./)?((?:[\w.-]+/)*[\w-][\w.-]*\.(?:
 _PRODUCT = re.compile(r"(?:node|next|nuxt|vue|react|express|nest|three|d3|chart|alpine|angular)\.js", re.IGNORECASE)
 
 
-def problems(tasks: Sequence[Task], roles: Collection[str], run: RunConfig) -> list[str]:
+def problems(
+    tasks: Sequence[Task], roles: Collection[str], templates: Mapping[str, Template], run: RunConfig
+) -> list[str]:
     if not 0 < len(tasks) <= MAX_TASKS:
         return [f"a plan needs between 1 and {MAX_TASKS} tasks, and this has {len(tasks)}"]
     ids = {task.id for task in tasks}
     counts = Counter(task.id.lower() for task in tasks)
     found = [f"duplicate task id {name!r}" for name, count in counts.items() if count > 1]
     for task in tasks:
-        found += (f"task {task.id!r}: {problem}" for problem in validity.problems(task, ids, roles, run))
+        faults = template_problems(templates, task.template, task.parameters) if task.template else []
+        found += (f"task {task.id!r}: {problem}" for problem in (*validity.problems(task, ids, roles, run), *faults))
     if loop := cycle(tasks):
         found.append(f"{CYCLE}: {' -> '.join(loop)} (let a task of its own fix the interface that they share)")
     return found

@@ -121,3 +121,26 @@ def test_users_override_and_add_roles(project, server):
     assert poet.body["temperature"] == 0.9 and "Rhyme." in poet.text
     offered = {each["function"]["name"] for each in poet.body["tools"]}
     assert "write_file" in offered and "run" not in offered
+
+
+def test_a_template_needs_no_model_and_passes_the_gates(folder):
+    del folder.config["models"], folder.config["checks"]
+    result = folder.build(task("new", template="python-package", parameters=["name=my-tool"])).expect(0)
+    assert (result.json["verification"], result.json["usage"]["calls"]) == ("tested", 0)
+    assert (folder.root / "src/my_tool/__init__.py").exists()
+
+
+def test_formatter_hook_gate_and_scope_are_part_of_a_run(project, server):
+    project.commit({"app/x.txt": "x\n"})
+    project.put({".git/hooks/pre-commit": "#!/bin/sh\n! grep -r FORBIDDEN app\n"})
+    (project.root / ".git/hooks/pre-commit").chmod(0o755)
+    project.config["checks"] |= {
+        "format": "sed -i 's/colour/color/' app/*.txt",
+        "gates": {"lint": "! grep -rn TODO app"},
+    }
+    for attempt, word in enumerate(("FORBIDDEN", "TODO", "fine"), 1):
+        server.work("a", [write("outside.txt", "x"), write("app/a.txt", f"colour {word}\n")], attempt=attempt)
+    assert project.build(task("a"), flags=["--scope", "app"]).expect(0).tasks["a"]["attempts"] == 3
+    assert project.read("app/a.txt") == "color fine\n" and not (project.root / "outside.txt").exists()
+    assert "Do the a part." in project.run("why", "app/a.txt:1").expect(0).out
+    assert "tokens" in project.run("show", "a", "--prompt").expect(0).out

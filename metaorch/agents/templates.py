@@ -17,6 +17,7 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from metaorch.core import paths
 from metaorch.core.errors import UserError
+from metaorch.core.text import nearest
 from metaorch.host import documents
 from metaorch.host.folders import shipped, user_config
 
@@ -79,7 +80,7 @@ def problems(
 ) -> list[str]:
     """Why `render` would refuse, one line for each reason."""
     if name not in templates:
-        return [f"there is no template {name!r}{documents.nearest(name, templates)}"]
+        return [f"there is no template {name!r}{nearest(name, templates)}"]
     result = _files(templates[name], parameters, existing)
     return [f"template {name}: {problem}" for problem in result] if isinstance(result, list) else []
 
@@ -150,7 +151,7 @@ def _values(declared: Mapping[str, Parameter], parameters: Sequence[str]) -> dic
         if not equals:
             wrong.append(f"{text!r} is not of the form name=value")
         elif name not in declared:
-            wrong.append(f"there is no parameter {name!r}{documents.nearest(name, declared)}")
+            wrong.append(f"there is no parameter {name!r}{nearest(name, declared)}")
         elif given.setdefault(name, value) != value:
             wrong.append(f"{name} is given twice")
     values: dict[str, str] = {}

@@ -77,6 +77,7 @@ def preload() -> Future[Any]:
             litellm.suppress_debug_info = True
             logging.getLogger("LiteLLM").setLevel(logging.CRITICAL)
             warnings.filterwarnings("ignore", module="pydantic|litellm")
+            warnings.filterwarnings("ignore", "coroutine .* was never awaited")  # a call cancelled as it began
             loaded.set_result(litellm)
         except BaseException as error:
             loaded.set_exception(error)

@@ -34,7 +34,8 @@ RELEASES = {
     "celery": ("5.2.7", "5.4.0"),
 }
 COMPARED = ("django", "flask", "rich")
-SEEDED = ("flask", "rich", "httpx", "pytest", "celery")
+NAMESPACES = {"flask": ("flask.sansio",)}
+SEEDED = ("flask", "rich", "requests")
 SEEDS = 40
 
 
@@ -53,7 +54,8 @@ def grimp_edges(source: Path, package: str) -> Edges:
 
     root = source / "src" if (source / "src").is_dir() else source
     sys.path.insert(0, str(root))
-    graph = grimp.build_graph(package, cache_dir=None)
+    # grimp enters a folder with no __init__.py only if it is named.
+    graph = grimp.build_graph(package, *NAMESPACES.get(package, ()), cache_dir=None)
     sys.path.pop(0)
 
     def file(module: str) -> str:
@@ -70,11 +72,11 @@ def grimp_edges(source: Path, package: str) -> Edges:
 def edges(folder: Path, scratch: Scratch, package: str) -> None:
     source = fetch(folder, package, RELEASES[package][1])
     tree, theirs = scratch.tree(source), {each for each in grimp_edges(source, package) if each[0] != each[1]}
-    start = time.perf_counter()
+    start = time.process_time()
     ours = scratch.edges(tree)
-    seconds, inside = time.perf_counter() - start, (f"{package}/", f"src/{package}/")
+    seconds, inside = time.process_time() - start, (f"{package}/", f"src/{package}/")
     ours = {each for each in ours if all(path.startswith(inside) for path in each)}
-    print(f"{source.name} ({seconds:.1f} s from cold): {agreement(ours, theirs)}")
+    print(f"{source.name} ({seconds:.1f} s of CPU from cold): {agreement(ours, theirs)}")
 
 
 def releases(folder: Path, scratch: Scratch, package: str) -> None:

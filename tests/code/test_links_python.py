@@ -16,7 +16,7 @@ def using(source, files=None):
         ("a/b/c.py", "from .. import d\nfrom .e import X", ["a/__init__.py", "a/d.py", "a/b/e.py"], "a/d.py a/b/e.py"),
         ("m.py", "from a import X", ["a/__init__.py"], "a/__init__.py"),
         ("m.py", "def f():\n  import a.b.c as c", ["a/__init__.py", "a/b/c.py"], "a/b/c.py"),
-        ("tests/test_a.py", "import a, helper", ["src/a/__init__.py", "tests/helper.py"], "src/a/__init__.py tests/helper.py"),
+        ("tests/test_a.py", "import a, b", ["src/a/__init__.py", "tests/b.py"], "src/a/__init__.py tests/b.py"),
         ("one/app/m.py", "import app.n", ["one/app/n.py", "two/app/n.py"], "one/app/n.py"),
         ("libs/a/a/m.py", "import b", ["libs/b/b/__init__.py", "libs/b/setup.py"], "libs/b/b/__init__.py"),
         ("m.py", "from ns import x, y", ["p/ns/x.py", "q/ns/y.py"], "p/ns/x.py q/ns/y.py"),
@@ -26,7 +26,7 @@ def using(source, files=None):
         ("m.py", "from fast import anything", ["fast.pyi"], "fast.pyi"),
         ("m.py", "\ufeffimport a\r\nfrom b import (\r\n  X,\r\n)\r\n", ["a.py", "b.py"], "a.py b.py"),
     ],
-)  # fmt: skip
+)
 def test_edges(importer, source, others, expected):
     files = dict.fromkeys(others, "X = 1") | {importer: source}
     assert graph(files).imports(importer) == set(expected.split())

@@ -16,9 +16,6 @@ def of(path: str) -> Linker | None:
 
 
 @cache
-def _load(module: str) -> Linker | None:
-    try:
-        linker: Linker = importlib.import_module(f"{__name__}.{module}").LINKER
-    except (ImportError, AttributeError):
-        return None
+def _load(module: str) -> Linker:
+    linker: Linker = importlib.import_module(f"{__name__}.{module}").LINKER
     return linker

@@ -16,7 +16,7 @@ _ANY_ERROR = re.compile(r"\b(?:Base)?Exception\b|^except\s*:")
 _REDIRECTS = re.compile(
     rb"sys\.path\b(?:\.(?:insert|append|extend)|[^=\n]*=[^=])|sys\.meta_path|addsitedir|syspath_prepend|"
     rb"sys\.modules(?:\[.*\]\s*=[^=]|\.(?:update|setdefault))|__path__(?:\s*\+?=[^=]|\.(?:append|insert|extend))|"
-    rb"declare_namespace"
+    rb"declare_namespace|# /// script"
 )
 _OWN_MODULE = re.compile(rb"modules(?:\[|\.get\()__name__|import_module\(__name__\)|global_enum")
 _READS = ("get", "items", "keys", "values", "copy")

@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from posixpath import dirname, join
 
+from metaorch.code.links import layout
 from metaorch.code.links.base import Project
 from metaorch.code.links.layout import above
-from metaorch.core import paths
 
 _PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg", "manage.py")
 _BUILT = re.compile(r"([^.]+)\.(?:.*\.)?(?:pyx|so|pyd|pyc|c|cc|cpp|cxx|rs|f|f90|i|ui|pyw|pyi?\.\w+|in)")
 _NATIVE = (".c", ".cc", ".cpp", ".rs", ".pyx", ".f90")
-ASIDE = re.compile(r"(?i)(?:^|/)_*(?:tests?|testing|docs?|examples?|samples?|fixtures?|benchmarks?|demos?)_*/")
+_ASIDE = re.compile(r"(?i)(?:^|/)_*(?:tests?|testing|docs?|examples?|samples?|fixtures?|benchmarks?|demos?)_*/")
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ BUILT = Module()
 
 class Layout:
     def __init__(self, project: Project) -> None:
-        self._project = project
+        self._tree = layout.Layout(project)
         self._paths = project.paths
         self._folders = {""}
         self._built: set[str] = set()
@@ -82,41 +82,30 @@ class Layout:
             module = self.child(root, name)
             if root in near or not module:
                 continue
-            installed = self._is_project(root.removesuffix("/src")) and not ASIDE.search(f"{root}/")
+            installed = self._is_project(root.removesuffix("/src")) and not _ASIDE.search(f"{root}/")
             # A script inside a package sees its neighbours; nothing else sees into a package.
             if root == folder or (
-                not self._is_package(root) and (_shared(root, folder) or not ASIDE.search(f"{root}/"))
+                not self._is_package(root) and (_shared(root, folder) or not _ASIDE.search(f"{root}/"))
             ):
                 far.append((module, installed and bool(module.folder)))
         return sorted(found + far, key=lambda each: (not each[1], not each[0].file))
 
-    def anywhere(self, name: str) -> bool:
-        return name in self._homes
-
     def ignored(self, folder: str, name: str) -> bool:
         """Whether git would leave such a module out, as it does one that a build writes."""
-        files = join(folder, f"{name}.py"), join(folder, name, "__init__.py")
-        for root in above(files[0]):
-            rules = self.text(join(root, ".gitignore")).splitlines()
-            try:
-                if any(paths.matches(file.removeprefix(root).lstrip("/"), rules) for file in files):
-                    return True
-            except ValueError:  # git skips a pattern that it cannot read
-                continue
-        return False
+        return any(self._tree.unseen(join(folder, name + ending)) for ending in (".py", "/__init__.py"))
 
     def may_be_built(self, folder: str, name: str) -> bool:
         if re.fullmatch(r"_+version_*|\w+_pb2(?:_grpc)?|\w+_rc|ui_\w+", name) or (name[0] == "_" and self._native):
             return True
-        recipes = (
-            join(root, file) for root in above(join(folder, name)) for file in (*_PROJECT_FILES, "Cargo.toml")
-        )
+        recipes = (join(root, file) for root in above(join(folder, name)) for file in (*_PROJECT_FILES, "Cargo.toml"))
         named = rf"{re.escape(posixpath.basename(folder))}[./]{re.escape(name)}(?:\.py)?[\"']"
         native = rf"[\"']{re.escape(name)}[\"']"
-        return any(re.search(f"{named}|{native}" if self._native else named, self.text(each)) for each in recipes)
+        return any(re.search(f"{named}|{native}" if self._native else named, self._tree.text(each)) for each in recipes)
 
-    def text(self, path: str) -> str:
-        return (self._project.read(path) or b"").decode("utf-8-sig", errors="replace")
+    def mentions(self, files: list[str], name: str) -> bool:
+        """As a string or a key, which is how a build gives a folder another name."""
+        pattern = rf"(?m)(?:[\"']|^\s*){re.escape(name)}(?:[\"']|\s*=)"
+        return any(re.search(pattern, self._tree.text(each)) for each in files)
 
     @cached_property
     def _native(self) -> bool:

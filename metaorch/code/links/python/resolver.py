@@ -95,7 +95,9 @@ class Resolver:
             each.deferred
             or bool(_OPTIONAL.search(path))
             or any(other and other.redirects for other in (facts, *setups))
-            or ".gitmodules" in self._values.project.paths
+            # The root may itself be the package, and a submodule may hold any.
+            or any(name in self._values.project.paths for name in ("__init__.py", ".gitmodules"))
+            or self._layout.mentions(declaring, top)
             or self._layout.may_be_built("", top)
             or self._unexplained
             # Any package may depend on a common one, and a developer's own environment may hold it.

@@ -84,7 +84,7 @@ def _local(texts: Sequence[str]) -> list[list[float]]:
 def _load() -> tuple[Any, Any]:
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     runtime, tokenizers, hub = map(importlib.import_module, ("onnxruntime", "tokenizers", "huggingface_hub"))
-    hub.utils.disable_progress_bars()
+    importlib.import_module("huggingface_hub.utils").disable_progress_bars()
 
     def fetch(name: str) -> Any:
         known = hub.try_to_load_from_cache(LOCAL_MODEL, name)

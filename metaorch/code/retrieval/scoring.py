@@ -11,12 +11,11 @@ from metaorch.code.retrieval.store import Place, Term
 Scores = dict[Place, float]
 
 _SHARE = 0.5  # of a short query's weight must be in a passage
-_ENOUGH = 1.5  # for a long query: this much weight, in terms as rare as can be
-_SLOPE = 0.1  # and this share of the whole, since a longer query meets more terms by chance
+_ENOUGH = 1.2  # for a long query: this much weight, in terms as rare as can be
 _WHOLE_FILE = 1.0
 _ASIDE = 0.7
 _PROSE = 0.8
-_NEIGHBOURS = 0.2
+_NEIGHBOURS = 0.1
 _FOCUS = 0.25
 _MEANING = 0.5
 
@@ -27,7 +26,7 @@ def by_words(terms: Sequence[Term], names: Collection[str]) -> Scores:
     covered: Scores = defaultdict(float)
     whole: dict[str, float] = defaultdict(float)
     weight = math.fsum(term.rarity for term in terms)
-    needed = min(_SHARE * weight, _ENOUGH + _SLOPE * weight)
+    needed = min(_SHARE * weight, _ENOUGH)
     for term in terms:
         best: dict[str, float] = {}
         credit = needed if term.text in names and term.rarity > 0.4 else term.rarity

@@ -4,7 +4,7 @@ import java.util.*;
 import javax.lang.model.element.*;
 import javax.tools.*;
 
-/** Prints, for each name that javac binds to another file: that user, the file, kind, name, start and end. */
+/** Prints, for each name that javac binds to another file: that user, the file, kind, name, span and namesakes. */
 public class JavacOracle {
     public static void main(String[] files) throws Exception {
         JavaCompiler compiler = ToolProvider.getSystemJavaCompiler();
@@ -39,7 +39,21 @@ public class JavacOracle {
                     lines.add(String.join("\t", unit.getSourceFile().getName(), other.getSourceFile().getName(),
                         element instanceof TypeElement ? "TYPE" : element.getKind().name(), element.getSimpleName(),
                         "" + positions.getStartPosition(other, home.getLeaf()),
-                        "" + positions.getEndPosition(other, home.getLeaf())));
+                        "" + positions.getEndPosition(other, home.getLeaf()), namesakes(element)));
+                }
+
+                String namesakes(Element element) {
+                    Element owner = element.getEnclosingElement();
+                    for (var above : owner instanceof TypeElement ? task.getTypes().directSupertypes(owner.asType())
+                            : List.<javax.lang.model.type.TypeMirror>of()) {
+                        var type = (TypeElement) task.getTypes().asElement(above);
+                        if (count(task.getElements().getAllMembers(type), element) > 0) return "inherited";
+                    }
+                    return count(owner.getEnclosedElements(), element) > 1 ? "overloaded" : "none";
+                }
+
+                long count(List<? extends Element> members, Element like) {
+                    return members.stream().filter(each -> each.getSimpleName().equals(like.getSimpleName())).count();
                 }
             }.scan(new TreePath(unit), null);
         }

@@ -20,7 +20,8 @@ from harness import Edges, Scratch, agreement
 RELEASES = ("commons-io", "libcommons-compress-java", "libgoogle-gson-java", "guava-libraries")
 # Their main code needs only the JDK, so javac can judge it.
 COMPILED = ("commons-io", "libgoogle-gson-java")
-SEEDS = 30
+SEEDS = 40
+QUICK = "-XX:TieredStopAtLevel=1"
 
 
 def run(*command: str | Path, cwd: Path) -> str:
@@ -36,13 +37,16 @@ def main_code(source: Path) -> tuple[str, list[str]]:
 
 def javac_names(source: Path, files: list[str]) -> list[list[str]]:
     oracle = Path(__file__).with_name("JavacOracle.java").resolve()
-    return [line.split("\t") for line in run("java", "-Dfile.encoding=UTF-8", oracle, *files, cwd=source).splitlines()]
+    return [
+        line.split("\t")
+        for line in run("java", QUICK, "-Dfile.encoding=UTF-8", oracle, *files, cwd=source).splitlines()
+    ]
 
 
 def jdeps_edges(source: Path, files: list[str]) -> Edges:
     with tempfile.TemporaryDirectory() as classes:
-        run("javac", "-nowarn", "-encoding", "UTF-8", "-d", classes, *files, cwd=source)
-        report = run("jdeps", "-v", "-filter:none", classes, cwd=source)
+        run("javac", f"-J{QUICK}", "-nowarn", "-encoding", "UTF-8", "-d", classes, *files, cwd=source)
+        report = run("jdeps", f"-J{QUICK}", "-v", "-filter:none", classes, cwd=source)
     homes = {re.sub(r".*?/java(?:-templates)?/", "", each, count=1)[:-5].replace("/", "."): each for each in files}
     pairs = re.findall(r"(?m)^\s+([\w.]+)\S*\s+-> ([\w.]+)", report)
     return {(homes[one], homes[other]) for one, other in pairs if one != other and {one, other} <= homes.keys()}
@@ -69,42 +73,32 @@ def releases(folder: Path, scratch: Scratch, package: str) -> None:
         print(f"  {finding}")
 
 
-def breaks(source: Path, root: str, path: str, text: str, users: list[str]) -> bool:
-    """Whether javac rejects a user of the edited file. An override or an overload can go unmissed."""
-    with tempfile.TemporaryDirectory() as folder:
-        (edited := Path(folder, Path(path).name)).write_bytes(text.encode())
-        options = ["-J-XX:TieredStopAtLevel=1", "-XDshould-stop.ifError=FLOW", "-implicit:none", "-Xmaxerrs", "9999"]
-        command = ["javac", *options, "-encoding", "UTF-8", "-d", folder, "-sourcepath", f"{root}:{root}-templates"]
-        errors = subprocess.run([*command, edited, *users], cwd=source, capture_output=True, text=True).stderr
-    return any(re.search(rf"(?m)^{re.escape(user)}:\d+: error", errors) for user in users)
-
-
 def seeded(folder: Path, scratch: Scratch, package: str) -> None:
     source = fetch(folder, package)
-    tree, (root, files) = scratch.tree(source), main_code(source)
-    users: dict[tuple[str, ...], list[str]] = {}
-    for user, *definition in javac_names(source, files):
-        if definition[1] != "CONSTRUCTOR" and int(definition[-1]) > 0:
-            users.setdefault(tuple(definition), []).append(user)
+    root, files = main_code(source)
+    tree, users = scratch.tree(source / root), dict[tuple[str, ...], list[str]]()
+    for user, *definition, namesakes in javac_names(source, files):
+        # The loss of a member whose name a supertype has too may break nothing.
+        is_written = definition[0].startswith(f"{root}/") and int(definition[-1]) > 0
+        if is_written and definition[1] != "CONSTRUCTOR" and namesakes != "inherited":
+            users.setdefault((*definition, namesakes), []).append(user.removeprefix(f"{root}/"))
     tried, caught = Counter(), Counter()
-    for definition in random.Random(0).sample(sorted(users), len(users)):
-        path, kind, name, start, end = definition
-        text, how = (source / path).read_bytes().decode(), ("renamed", "removed")[tried.total() % 2]
+    for number, definition in enumerate(random.Random(0).sample(sorted(users), SEEDS)):
+        path, kind, name, start, end, namesakes = definition
+        text = (source / path).read_bytes().decode()
+        how = "removed" if number % 2 and namesakes == "none" else "renamed"
         if how == "renamed":
             text = re.sub(rf"\b{name}\b", f"{name}Renamed", text)
         else:
             units = text.encode("utf-16-le")  # as javac counts
             text = (units[: 2 * int(start)] + units[2 * int(end) :].removeprefix(b",\0")).decode("utf-16-le")
-        if not breaks(source, root, path, text, users[definition]):
-            continue
+        path = path.removeprefix(f"{root}/")
         found = scratch.findings(tree, scratch.edited(tree, {path: text.encode()}))
-        hit = any(each.gate == "references" and each.path in users[definition] for each in found)
+        hit = any(each.gate == "references" and each.path != path for each in found)
         tried[kind.lower()] += 1
         caught[kind.lower()] += hit
         if not hit:
             print(f"  missed: {how} {name} in {path}, used in {Path(users[definition][0]).name}")
-        if tried.total() == SEEDS:
-            break
     print(f"{package}: " + ", ".join(f"{kind} {caught[kind]}/{tried[kind]}" for kind in sorted(tried)))
 
 

@@ -64,7 +64,7 @@ def releases(folder: Path, scratch: Scratch, package: str) -> None:
     for suite in SUITES:
         source = fetch(folder, package, suite)
         # Debian's own manifest leaves out the dependencies that Debian lacks.
-        upstream = {"Cargo.toml": each.read_bytes() for each in source.glob("Cargo.toml.orig")}
+        upstream = {each.stem: each.read_bytes() for each in source.glob("Cargo.toml.orig")}
         trees.append(scratch.edited(scratch.tree(source), upstream))
     found, changed = scratch.findings(*trees), len(scratch.git.changes(*trees))
     versions = " to ".join(version(folder, package, suite) for suite in SUITES)
@@ -93,7 +93,7 @@ def without(node: Node, text: bytes) -> bytes:
 
 def rejected(source: Path) -> set[str]:
     """The files in which rustc finds an error."""
-    report = rustc(source, "--emit=metadata", "--error-format=json", "-o", "lib.rmeta", features="std|unicode")
+    report = rustc(source, "--emit=metadata", "--error-format=json", "-o", "lib.rmeta", features="std")
     errors = [each for each in map(json.loads, report.splitlines()) if each["level"] == "error"]
     return {span["file_name"] for each in errors for span in each["spans"] if span["is_primary"]}
 

@@ -78,6 +78,7 @@ def test_a_shadowed_or_unused_class_is_no_edge(user):
         ("var cart = new Cart(); cart.add(1);", "add", "Cart.add(_)"),
         ("int n = carts[0].first().price;", "price", "Cart.Line.price"),
         ("new Cart() { void g() { add(1); } };", "add", "User.add(_)"),
+        ("new Cart() { @Override public void add(int n) {} };", "add", "@Override User.add(_)"),
         ("Cart.open().add(1);", "int count", "Cart.add(_)"),
     ],
 )

@@ -138,6 +138,10 @@ SHOP = "pub struct Cart { pub total: u8 } impl Cart { pub fn open() -> Option<Se
         ("fn f() { let cart = Cart::open().unwrap(); cart.total; }", "total", "Cart.total"),
         ("fn f() { Cart { total: 1 }; }", "total", "Cart.total"),
         ("impl Cart { fn f(&self) { self.pay() } }", "pay", "Cart.pay()"),
+        ("fn f(cart: Cart) { let Cart { total } = cart; }", "total", "Cart.total"),
+        ("fn f(total: u8) { Cart { total }; }", "total", "Cart.total"),
+        ("fn f() { match Cart::open() { Some(cart) => cart.pay(), _ => {} } }", "pay", "Cart.pay()"),
+        ("struct Held(pub Box<Cart>); fn f(held: Held) { held.0.pay() }", "pay", "Cart.pay()"),
     ],
 )
 def test_a_lost_member_is_seen_through_declared_types(use, old, name):
@@ -158,6 +162,11 @@ def test_a_lost_member_is_seen_through_declared_types(use, old, name):
 def test_a_member_may_move_to_a_trait_or_a_macro(instead):
     before = crate("mod shop; fn f(cart: shop::Cart) { cart.pay(); }", shop=SHOP)
     assert not newly_broken(before, before | {"src/shop.rs": SHOP.replace("pay", "other") + instead})
+
+
+def test_an_impl_is_checked_against_its_trait():
+    before = crate("mod a; impl a::Pays for u8 { fn pay() {} }", a="pub trait Pays { fn pay(); }")
+    assert newly_broken(before, before | {"src/a.rs": "pub trait Pays { fn settle(); }"}) == {"Pays::pay"}
 
 
 def test_a_shadowed_variable_loses_its_type():

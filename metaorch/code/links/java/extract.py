@@ -168,6 +168,8 @@ class _Reader:
                 member = Member(_declared(node, inner), tuple(_declared(each, inner) for each in parameters), variadic)
                 key = "new" if node.type == "constructor_declaration" else field(node, "name")
                 made.members.setdefault(f"{key}(", []).append(member)
+                if any(field(each, "name") == "Override" for each in node.children[0].named_children):
+                    self._use(node, ("", "@Override", f"{key}({len(parameters)}"), at)
             elif node.type == "enum_constant":
                 made.members[field(node, "name")] = [Member(name)]
             for each in node.children_by_field_name("declarator"):

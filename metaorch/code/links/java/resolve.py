@@ -78,6 +78,9 @@ class Resolver:
             found, named = classes.type(at, name)
             if not isinstance(found, str) or named:
                 yield self._link(at.file, use.line, name, found, named)
+        elif steps[0] == "@Override":
+            yield from self._overridden(at, use.line, steps[1])
+            return
         elif steps[0] in ("this", "super"):
             found = at if steps.pop(0) == "this" else self._superclass(at)
         elif holder := self._holder(at, steps[0]):
@@ -97,6 +100,16 @@ class Resolver:
             if not isinstance(found, str):
                 yield self._link(at.file, use.line, name, found, [found] if isinstance(found, Class) else [])
         yield from self._steps(at, use.line, found, depth, steps)
+
+    def _overridden(self, at: Class, line: int, step: str) -> Iterator[Link]:
+        classes, name = self._classes, step.partition("(")[0]
+        members = classes.members(at, _key(step))
+        label, files = f"@Override {_label(at, step)}", tuple(each.file for each, _ in members if each != at)
+        if files:
+            yield Link(line, label, "resolved", files, False, name)
+        elif not classes.may_have(at, _key(step)) and name not in classes.declared(at).members:
+            files, message = tuple(each.file for each in classes.ancestry(at)[0][1:]), f"`{name}` overrides nothing"
+            yield Link(line, label, "missing_name", files, False, name, files, message, True)
 
     def _superclass(self, at: Class) -> Meaning:
         supers = self._classes.declared(at).supers

@@ -45,6 +45,10 @@ def extract(root: Node, source: bytes) -> Facts:
     return reader.facts
 
 
+def _is_positional(member: Node) -> bool:
+    return bool(member.parent and member.parent.type == "ordered_field_declaration_list")
+
+
 class _Reader:
     def __init__(self) -> None:
         self.facts = Facts([Scope()])
@@ -105,18 +109,24 @@ class _Reader:
             scope.results[name] = syntax.type_of(node.child_by_field_name("return_type"), at.names)
         else:
             if name:
-                closed = node.type not in ("trait_item", "type_item") and not expanded
-                scope.items.setdefault(name, []).append(Item("type" if closed else "open", public))
+                item = Item("trait" if node.type == "trait_item" else "type", public)
+                scope.items.setdefault(name, []).append(
+                    Item("open", public) if expanded or node.type == "type_item" else item
+                )
             own = name or syntax.type_of(node.child_by_field_name("type"), at.names, through=False)
             at.names["Self"] = at.names["self"] = (own,) if own and node.type != "trait_item" else None
             members = [each for each in children(node, "body") if each.type not in _SKIPPED]
             is_open = expanded or any(each.type in ("macro_invocation", "expression_statement") for each in members)
             trait = path_of(node.child_by_field_name("trait"))
             scope.impls.append(Impl(own, trait, dict(self._members(members, at)), is_open))
+            for member in filter(name_of, members):
+                self._refer(member, (trait, f"={name_of(member)}"), at)
         self._parts(node, at)
 
     def _members(self, members: list[Node], at: _Place) -> Iterator[tuple[str, str]]:
-        for node in members:
+        for index, node in enumerate(each for each in members if _is_positional(each)):
+            yield f".{index}", syntax.type_of(node, at.names)
+        for node in (each for each in members if not _is_positional(each)):
             names = at.names.new_child(syntax.type_parameters(node))
             given = node.child_by_field_name("return_type") or node.child_by_field_name("type")
             if name := name_of(node):
@@ -177,7 +187,7 @@ class _Reader:
             if any(each.type in _ITEMS or syntax.may_define(each) for each in node.named_children):
                 at = replace(at, scope=self._scope(at.scope))
             self.statements(node, at)
-        elif kind in _PATHS or kind in ("call_expression", "field_expression", "field_initializer"):
+        elif kind in _PATHS or kind in ("call_expression", "field_expression", *syntax.FIELD_LABELS):
             if chain := syntax.chain(node, at.names):
                 self._refer(node, chain, at)
             if kind not in _PATHS:
@@ -193,7 +203,8 @@ class _Reader:
         elif kind in _VALUES or kind == "associated_type":
             self._parts(node, replace(at, names=at.names.new_child(syntax.type_parameters(node))))
         elif kind == "match_pattern":
-            at.names.update(syntax.bindings(node.children[0]))
+            match = node.parent and node.parent.parent and node.parent.parent.parent
+            at.names.update(syntax.matched(node.children[0], match and match.child_by_field_name("value"), at.names))
             self._parts(node, at)
         else:
             self._parts(node, at)
@@ -203,7 +214,8 @@ class _Reader:
         name, pattern = node.child_by_field_name("name"), node.child_by_field_name("pattern")
         bound: dict[str, Chain | None] = {}
         if pattern and node.type != "match_arm":
-            bound = syntax.bindings(pattern)
+            value = node.child_by_field_name("value") if node.type.startswith("let_") else None
+            bound = syntax.matched(pattern, value, at.names)
             if pattern.type == "identifier" and node.type in ("let_declaration", "parameter"):
                 bound[text(pattern)] = syntax.variable(node, at.names)
         body = node.child_by_field_name("body") if bound else None

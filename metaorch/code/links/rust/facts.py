@@ -6,8 +6,8 @@ from typing import Literal
 
 @dataclass(frozen=True)
 class Item:
-    # A "type" has only the members that we can see. An "open" one may have more: a trait, an alias, a derive.
-    kind: Literal["type", "open", "value", "macro"]
+    # A "type" has only the members that we can see. An "open" one may have more: an alias, or one with a derive.
+    kind: Literal["type", "open", "trait", "value", "macro"]
     public: bool
 
 
@@ -33,7 +33,7 @@ class Use:
 
 @dataclass(frozen=True)
 class Reference:
-    """A path in code, and the fields and calls that follow it: `a::B` and (`::new`, `()`, `.len()`, `.0`)."""
+    """A path in code, and what follows it: `a::B::new` and (`()`, `?`, `.len()`, `.0`). `=f` implements a trait's f."""
 
     path: str  # a macro's ends in "!"
     steps: tuple[str, ...]

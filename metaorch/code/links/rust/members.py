@@ -29,7 +29,7 @@ class Members:
                 owners = [each for each in walk.found if isinstance(each, Definition)] if walk else []
                 for owner in owners:
                     self._impls.setdefault(_key(owner), []).append((module, impl))
-                if not owners or any(owner.kind == "open" for owner in owners):
+                if not owners or any(owner.kind != "type" for owner in owners):
                     is_foreign = walk and walk.found == ("external",)
                     self._loose.update(() if is_foreign else impl.members)
                     self._traits.update(owner.name for owner in owners)
@@ -37,6 +37,10 @@ class Members:
     def find(self, owner: Definition, name: str) -> list[Member]:
         impls = self._impls.get(_key(owner), [])
         return [Member(module, impl.members[name]) for module, impl in impls if name in impl.members]
+
+    def is_listed(self, owner: Definition) -> bool:
+        """Whether no macro adds to the members that the definition spells out."""
+        return not any(impl.open for _, impl in self._impls.get(_key(owner), []))
 
     def may_have(self, owner: Definition, name: str) -> bool:
         """Whether the member could come from a place that we cannot read."""
@@ -46,7 +50,7 @@ class Members:
             return True
         if owner.name in words and {name.lstrip("."), "*", "Deref"} & words:
             return True
-        if any(impl.open for _, impl in self._impls.get(_key(owner), [])):
+        if not self.is_listed(owner):
             return True
         if name.startswith(".") or name[:1].isupper():
             return name in self._loose

@@ -230,4 +230,4 @@ def _fits(meaning: Meaning, space: Space) -> bool:
     if space == "any" or isinstance(meaning, str):
         return True
     kind = meaning.kind if isinstance(meaning, Definition) else "type"
-    return kind == "macro" if space == "macro" else kind in ("type", "open")
+    return kind == "macro" if space == "macro" else kind in ("type", "open", "trait")

@@ -112,14 +112,15 @@ class Resolver:
                 if owner.kind == "value" and index == 0:
                     found, wrapped = self._type(owner.module, owner.module.scope.results.get(owner.name, ""))
             else:
-                name = step.removeprefix("::") if not step.endswith("()") else step[1:-2]
-                if owner.kind not in ("type", "open") or name[1:].isdigit() or name == ".await":
+                name = step.lstrip(":=") if not step.endswith("()") else step[1:-2]
+                if owner.kind in ("value", "macro"):
                     return
-                members, label = self._members.find(owner, name), owner.name + step
+                members, label = self._members.find(owner, name), owner.name + step.replace("=", "::")
+                is_required = step[0] == "=" and owner.kind == "trait" and self._members.is_listed(owner)
                 symbol, files = name.lstrip("."), tuple(each.module.file for each in members)
                 if members:
                     yield Link(reference.line, label, "resolved", files, False, symbol)
-                elif not self._members.may_have(owner, name):
+                elif is_required or not self._members.may_have(owner, name):
                     files, message = (owner.module.file,), f"`{owner.name}` in {owner.module.file} has no `{symbol}`"
                     yield Link(reference.line, label, "missing_name", files, False, symbol, files, message, True)
                 if len(members) != 1:

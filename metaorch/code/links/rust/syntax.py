@@ -13,6 +13,8 @@ Names = Mapping[str, Chain | None]
 
 _SEGMENTS = ("identifier", "type_identifier", "crate", "self", "super", "primitive_type", "metavariable")
 _WRAPPERS = ("Option", "Result")
+_POINTERS = ("Box", "Rc", "Arc")
+FIELD_LABELS = ("field_initializer", "shorthand_field_initializer", "field_pattern")
 _LONGEST_CHAIN = 12
 
 
@@ -128,11 +130,22 @@ def bindings(pattern: Node) -> dict[str, Chain | None]:
     return found
 
 
+def matched(pattern: Node, value: Node | None, names: Names) -> dict[str, Chain | None]:
+    """Its bindings, where the one in `Some(x)` or `Ok(x)` has the type that the value wraps."""
+    found = bindings(pattern)
+    inner = re.fullmatch(r"(?:Some|Ok)\((?:ref )?(?:mut )?(\w+)\)", text(pattern))
+    if inner and inner[1] in found and value and (whole := chain(value, names)):
+        found[inner[1]] = (*whole, "?")
+    return found
+
+
 def type_of(node: Node | None, names: Names, *, through: bool = True) -> str:
-    """The type whose members a value has, seen through references. An Option or Result of one ends in "?"."""
+    """The type whose members a value has, seen through pointers. An Option or Result of one ends in "?"."""
     if node and through and node.type == "reference_type":
         return type_of(node.child_by_field_name("type"), names)
     path = path_of(node)
+    if node and through and path in _POINTERS:
+        return next((type_of(each, names) for each in children(node, "type_arguments")[:1]), "")
     if node and through and path.rpartition("::")[2] in _WRAPPERS:
         inner = next((type_of(each, names) for each in children(node, "type_arguments")[:1]), "")
         return f"{inner}?" if inner and not inner.endswith("?") else ""
@@ -156,8 +169,9 @@ def chain(node: Node, names: Names) -> Chain | None:
         if node.parent and node.parent.type in ("call_expression", "generic_function"):
             return None  # a method, which the call stands for
         inner, step = node.child_by_field_name("value"), f".{name_of(node, 'field')}"
-    elif node.type == "field_initializer" and node.parent:
-        inner, step = node.parent.parent, f".{name_of(node, 'field')}"
+    elif node.type in FIELD_LABELS and node.parent:
+        inner = node.parent.child_by_field_name("type") if node.type == "field_pattern" else node.parent.parent
+        step = f".{name_of(node, 'field') or name_of(node) or path_of(node.children[-1])}"
     elif node.type == "call_expression":
         inner, step = node.children[0], "()"
         inner = callee = inner.children[0] if inner.type == "generic_function" else inner
@@ -168,6 +182,8 @@ def chain(node: Node, names: Names) -> Chain | None:
             return None
     elif node.type == "try_expression":
         inner, step = node.children[0], "?"
+    elif node.type == "parenthesized_expression" or (node.type == "unary_expression" and node.children[0].type == "*"):
+        return chain(node.children[1], names)
     elif node.type in ("reference_expression", "struct_expression"):
         inner = node.child_by_field_name("value") or node.child_by_field_name("name")
         return chain(inner, names) if inner else None

@@ -32,7 +32,7 @@ async def opening(job: Job) -> list[ev.Message]:
     room = min((await job.ctx.gateway.model(job.role.model)).prompt_tokens // 2, 40_000)
     parts = await asyncio.to_thread(gather, job, room)
     contents, left = {}, room // 3
-    for path in dict.fromkeys((*job.task.task.files, *parts["changed"])):
+    for path in dict.fromkeys((*job.task.task.files, *job.task.task.appends, *parts["changed"])):
         text = files.read(job, path)
         if not isinstance(text, Refusal) and tokens(text) <= left:
             contents[path], left = text, left - tokens(text)

@@ -13,6 +13,7 @@ from metaorch.host.folders import Folders
 from metaorch.host.git import Git
 from metaorch.host.runlog import RunLog
 from metaorch.host.sandbox import Sandbox
+from metaorch.host.tool_servers import ToolServers
 from metaorch.host.worktrees import Pool
 from metaorch.llm.gateway import Gateway
 
@@ -31,6 +32,7 @@ class Context:
     retriever: Retriever
     roles: dict[str, Role]
     templates: dict[str, Template]
+    servers: ToolServers
     attended: bool = False  # the user is at a terminal
 
     @property

@@ -51,9 +51,7 @@ async def _ask(job: Job) -> ev.ReplyReceived | None:
     for _ in range(3):
         await job.save(ev.StepTaken(job.task.id, "thinking"))
         try:
-            return await job.ctx.gateway.call(
-                replace(job.request(job.messages), tools=calls.schemas(tools.offered(job)))
-            )
+            return await job.ctx.gateway.call(replace(job.request(job.messages), tools=await tools.schemas(job)))
         except TooLong:
             job.messages = history.compact(job.messages, history.size(job.messages) // 2)
     return None

@@ -24,7 +24,16 @@ def offered(job: Job) -> calls.Offered:
     return {name: tool for name, tool in table("tools").items() if name in names}
 
 
+async def schemas(job: Job) -> list[dict[str, Any]]:
+    return calls.schemas(offered(job)) + await job.ctx.servers.tools(job.role.mcp)
+
+
 async def use(job: Job, name: str, arguments: dict[str, Any]) -> Result:
+    if job.ctx.servers.owns(name, job.role.mcp):
+        job.report(name)
+        done, text = await job.ctx.servers.call(name, arguments)
+        text = await asyncio.to_thread(redaction.redact, job.ctx, job.work.base, text)
+        return text if done else Refusal(text)
     given = calls.checked(offered(job), name, arguments)
     if isinstance(given, Refusal):
         return given

@@ -14,7 +14,9 @@ async def work(job: Job) -> Outcome:
     model = await job.ctx.gateway.model(job.role.model)
     parts = await asyncio.to_thread(briefing.gather, job, model.prompt_tokens // 3)
     parts |= {"role": job.role, "small": model.small, "notes": job.take_notes()}
-    listed = [path for path in (*job.task.task.files, *parts["changed"]) if not path.endswith("/")]
+    listed = [
+        path for path in (*job.task.task.files, *job.task.task.appends, *parts["changed"]) if not path.endswith("/")
+    ]
     written: dict[str, str] = {}
     wanted: list[str | None] = [*dict.fromkeys(listed)] or [None]
     for path in wanted:

@@ -174,6 +174,14 @@ def show(
 
 
 @app.command()
+def stats(run: Run = None, json: Json = False) -> None:
+    """Show a run's timeline, its critical path, and where time and money went."""
+    from metaorch.cli import looking
+
+    looking.stats(run, json)
+
+
+@app.command()
 def why(target: Annotated[str, typer.Argument(metavar="PATH[:LINE]")], json: Json = False) -> None:
     """Show the request, task, model and verdicts behind a file or a line."""
     from metaorch.cli import provenance

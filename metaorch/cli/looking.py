@@ -51,6 +51,18 @@ def runs(as_json: bool) -> None:
         runs_table(text.console(), states)
 
 
+def stats(run: str | None, as_json: bool) -> None:
+    from metaorch.core.stats import measure
+    from metaorch.ui.stats_view import stats_document, stats_view
+
+    _, journal = open_journal()
+    measured = measure(name := journal.find(run), journal.entries(name))
+    if as_json:
+        print_json(stats_document(measured))
+    else:
+        stats_view(text.console(), measured)
+
+
 def dag(run: str | None, file: Path | None, watch: bool, form: str) -> None:
     from metaorch.ui.graph import graph
 

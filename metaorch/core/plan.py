@@ -13,6 +13,7 @@ class Task:
     depends_on: tuple[str, ...] = ()
     provides: tuple[str, ...] = ()
     changes_tests: tuple[str, ...] = ()
+    appends: tuple[str, ...] = ()  # shared files that it only adds lines to; they are not claimed
     expand: bool = False  # planned in detail once the code that it builds on exists
     candidates: int = 1  # independent tries, of which the reviewer picks one
     template: str = ""  # rendered with no model call

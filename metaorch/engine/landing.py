@@ -6,7 +6,7 @@ from metaorch.agents.context import Context
 from metaorch.core import events as ev
 from metaorch.core.errors import Pause
 from metaorch.core.state import TaskState
-from metaorch.engine import messages, verdicts
+from metaorch.engine import additions, messages, verdicts
 from metaorch.gates import code
 
 
@@ -65,9 +65,12 @@ def _stack(ctx: Context, tip: str, tasks: list[TaskState]) -> tuple[dict[str, st
             continue
         unmoved = task.work.base == tip and head == start
         merge = ctx.git.merge(task.work.base, tip if unmoved else head, task.work.commit)
-        findings = [] if unmoved or merge.conflicts else code.check(ctx.git, ctx.index, head, merge.tree)
-        if not merge.conflicts and not findings:
-            trees[task.id], head = None if merge.tree == head else merge.tree, merge.tree
+        tree = (
+            additions.combine(ctx.git, task.work.base, head, task.work.commit, merge) if merge.conflicts else merge.tree
+        )
+        findings = code.check(ctx.git, ctx.index, head, tree) if tree and not unmoved else []
+        if tree and not findings:
+            trees[task.id], head = None if tree == head else tree, tree
         elif head != start:
             set_aside.append(ev.TaskRequeued(task.id))
         elif merge.conflicts:

@@ -38,6 +38,8 @@ async def execute(ctx: Context, user: User) -> None:
     except UserError as error:
         ctx.log.record(ev.RunFinished(False, error.message))
         raise
+    finally:
+        await ctx.servers.close()
     ctx.log.record(ending)
 
 

@@ -22,6 +22,7 @@ from metaorch.host.checks import Checker
 from metaorch.host.folders import Folders
 from metaorch.host.git import Git
 from metaorch.host.runlog import RunLog
+from metaorch.host.tool_servers import ToolServers
 from metaorch.host.worktrees import Pool
 from metaorch.llm.embeddings import embedder
 from metaorch.llm.gateway import Gateway
@@ -61,6 +62,7 @@ def assemble(
         templates=templates.load(folders.root),
         gateway=Gateway(log, config, replies if config.run.cache else None),
         roles=roles.load(config, folders.root),
+        servers=ToolServers(config.mcp, folders.root),
         attended=attended,
     )
 

@@ -158,9 +158,12 @@ class Git:
     def graft(self, tree: str, source: str, paths: Iterable[str]) -> str:
         """`tree`, with these paths as they are in `source`; one that `source` lacks is removed."""
         entries = self.files(source)
+        return self.edit_tree(tree, {path: entries.get(path) for path in paths})
+
+    def edit_tree(self, tree: str, entries: Mapping[str, Entry | None]) -> str:
         records = [
-            f"{entries[path].mode} {entries[path].blob}\t{path}" if path in entries else f"0 {'0' * len(tree)}\t{path}"
-            for path in paths
+            f"{entry.mode} {entry.blob}\t{path}" if entry else f"0 {'0' * len(tree)}\t{path}"
+            for path, entry in entries.items()
         ]
         with tempfile.TemporaryDirectory() as folder:
             env = {"GIT_INDEX_FILE": f"{folder}/index"}

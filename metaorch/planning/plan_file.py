@@ -17,7 +17,7 @@ from metaorch.host import documents
 from metaorch.host.folders import Folders
 from metaorch.planning import validate
 
-_RARE = ("expand", "candidates", "template", "parameters")  # written only where they are set
+_RARE = ("appends", "expand", "candidates", "template", "parameters")  # written only where they are set
 
 
 def read_for(path: Path, config: Config, folders: Folders | None) -> Plan:

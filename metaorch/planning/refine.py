@@ -107,6 +107,7 @@ def _merged(tasks: tuple[Task, ...]) -> tuple[Task, ...]:
                 first,
                 title=f"{first.label}; {task.label}",
                 description=f"{first.description}\n\n{task.description}",
+                appends=first.appends + task.appends,
                 provides=first.provides + task.provides,
                 changes_tests=first.changes_tests + task.changes_tests,
             )

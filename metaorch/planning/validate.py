@@ -59,7 +59,8 @@ def dropped(plan: Plan, request: str, existing: Collection[str]) -> list[str]:
 
     def covered(name: str) -> bool:
         return any(name in assumption for assumption in plan.assumptions) or any(
-            among(name, task.files) or (name in task.description and (not task.files or among(name, existing)))
+            among(name, task.files + task.appends)
+            or (name in task.description and (not task.files or among(name, existing)))
             for task in plan.tasks
         )
 

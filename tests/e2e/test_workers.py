@@ -1,3 +1,4 @@
+import sys
 import threading
 
 from tests.support.project import task
@@ -144,3 +145,35 @@ def test_formatter_hook_gate_and_scope_are_part_of_a_run(project, server):
     assert project.read("app/a.txt") == "color fine\n" and not (project.root / "outside.txt").exists()
     assert "Do the a part." in project.run("why", "app/a.txt:1").expect(0).out
     assert "tokens" in project.run("show", "a", "--prompt").expect(0).out
+
+
+def test_additions_to_a_shared_file_all_land_unless_they_clash(project, server):
+    project.config["run"]["attempts"] = 1
+    project.commit({"registry.py": "NAMES = []\r\n"})
+    together = threading.Barrier(4, timeout=60)
+    lines = {"a": "NAMES.append('a')", "b": "NAMES.append('b')", "c": "LIMIT = 1", "d": "LIMIT = 2"}
+
+    def append(call):
+        together.wait()
+        return [write("registry.py", f"NAMES = []\n{lines[call.task]}\n"), finish()]
+
+    for name in lines:
+        server.work(name, append)
+    result = project.build(*(task(name, appends=["registry.py"]) for name in lines)).expect(1)
+    merged = project.git("show", f"{result.json['branch']}:registry.py")
+    assert merged.count("NAMES.append") == 2 and merged.count("LIMIT") == 1
+    stats = project.run("stats", "--json").expect(0).json
+    assert stats["roles"]["coder"]["calls"] == len(server.calls) and stats["tasks"][0]["spans"][0]["phase"] == "working"
+    assert "critical path" in project.run("stats").expect(0).out
+
+
+def test_a_role_uses_the_tool_servers_that_it_is_allowed(project, server):
+    source = "from mcp.server import MCPServer\ns = MCPServer('x')\n"
+    source += "@s.tool()\ndef double(n: int) -> int:\n    return n * 2\ns.run()"
+    project.config["mcp"] = {"sums": {"command": [sys.executable, "-c", source]}}
+    project.config["agents"] = {"backend": {"mcp": ["sums"]}}
+    for name in "ab":
+        reply = [write(f"{name}.py", ""), finish()]
+        server.work(name, [tool("sums__double", n=21)], project.crash(reply) if name == "a" else reply)
+    project.survive(task("a", role="backend"), task("b", needs=["a"])).expect(0)
+    assert "42" in server.seen("work", "a")[-1].last and "no tool" in server.seen("work", "b")[-1].last

@@ -18,7 +18,6 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from metaorch.core import paths
 from metaorch.core.errors import UserError
 from metaorch.core.text import nearest
-from metaorch.core.text import nearest
 from metaorch.host import documents
 from metaorch.host.folders import shipped, user_config
 

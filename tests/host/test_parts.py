@@ -61,6 +61,11 @@ def test_scope_and_configuration_choose_the_parts(repo):
         repo.checker("none", [".."])
 
 
+def test_a_makefile_needs_the_parts_below_it(repo):
+    checker, commit = repo.checker("none"), repo.commit({"Makefile": "test:", "web/package.json": node()})
+    assert folders(checker.affected(checker.parts(commit), ["Makefile"], commit)) == {"", "web"}
+
+
 def test_modules_of_a_go_workspace_depend_on_each_other(repo):
     checker = repo.checker("none")
     commit = repo.commit({"go.work": "use (\n./a\n./b\n)", "a/go.mod": "", "b/go.mod": "", "c/Makefile": "test:"})

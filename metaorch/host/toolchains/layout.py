@@ -99,8 +99,9 @@ def _with_dependencies(start: Sequence[Part], parts: Sequence[Part], built_only:
     folders, waiting = {part.path for part in start}, list(start)
     while waiting:
         part = waiting.pop()
-        if TOOLCHAINS[part.toolchain].uses_builds or not built_only:
-            new = {other.path for other in parts if other.path in part.uses} - folders
-            folders |= new
-            waiting += [other for other in parts if other.path in new]
+        needed = set(part.uses) if TOOLCHAINS[part.toolchain].uses_builds or not built_only else set()
+        if built_only and part.path in part.uses:  # its commands may start the tools of any part below it
+            needed |= {other.path for other in parts if within(other.path, part.path)}
+        waiting += [other for other in parts if other.path in needed - folders]
+        folders |= {other.path for other in waiting}
     return [part for part in parts if part.path in folders]

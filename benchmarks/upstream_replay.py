@@ -24,8 +24,8 @@ from tests.support.project import Project
 from tests.support.server import Server, finish, tool
 
 RELEASES = {
-    "cachetools": ("5.2.1", "5.3.0", "5.3.1", "5.3.2", "5.3.3"),
-    "parse": ("1.19.0", "1.19.1", "1.20.0", "1.20.1", "1.20.2"),
+    "cachetools": ("5.2.1", "5.3.0", "5.3.1", "5.3.2", "5.3.3", "5.4.0", "5.5.0"),
+    "parse": ("1.20.0", "1.20.1", "1.20.2"),
     "six": ("1.13.0", "1.14.0", "1.15.0", "1.16.0", "1.17.0"),
     "sqlparse": ("0.4.2", "0.4.3", "0.4.4", "0.5.0", "0.5.1"),
     "toolz": ("0.11.1", "0.11.2", "0.12.0", "0.12.1", "1.0.0"),
@@ -76,7 +76,7 @@ def replay(package: str, previous: str, version: str, scratch: Path, server: Ser
     for _ in range(ROUNDS):
         task = {"id": "release", "description": describe(version, old, new), "changes_tests": exempt}
         result = project.build(task)
-        if result.code not in (0, 1):
+        if result.code not in (0, 1) or not result.out:
             sys.exit(result.err)
         entries = Journal(project.root / ".git/metaorch").entries(result.json["run"])
         events = [entry.event for entry in entries]

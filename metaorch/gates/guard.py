@@ -17,12 +17,13 @@ Edits = dict[str, str | None]  # new text by path; None removes the file
 
 GATE = "test-guard"
 _NAMED = 10
-# What lets a new test file reach into the tests that were there before it.
+# What lets one test file reach into the others. Finding it only costs a run.
 _MEDDLING = re.compile(
-    r"^[ \t]*(?!self\.|cls\.)\w+(\.\w+)+ *=(?!=)|^setattr\(|\bsys\.modules\b|\b_pytest\b"
-    r"|\b(load_tests|pytest_plugins|os\._exit|atexit)\b|^\S.*\bpatch\b.*\.start\(\)|^func (TestMain|init)\(",
+    r"^setattr\(|\bsys\.modules\b|\b(?:_pytest|load_tests|pytest_plugins|os\._exit|atexit)\b"
+    r"|^\S.*\bpatch\b.*\.start\(\)|^func (?:TestMain|init)\(",
     re.M,
 )
+_PATCH = re.compile(r"^[ \t]*(\w+)(?:\.\w+)+ *=(?!=)", re.M)
 _FAILING_PYTHON = """import unittest
 
 
@@ -112,7 +113,7 @@ class Guard:
                 gone += self._undeclared(before)
                 if had and has and not gone and (short := self._short(had, has)):
                     return [short]
-        return [self._about("lost", gone)] if gone else []
+        return self._about("lost", gone)
 
     def broken(self, old: Verdict, restored: Verdict) -> list[Finding]:
         """From the verdict on the candidate with the tip's tests."""
@@ -127,25 +128,23 @@ class Guard:
                 after = replace(after, report=has, code=after.code if has.failures else 0)
             if found := regressions(Verdict((before,)), Verdict((after,))):
                 failing = [test for test in has.failures if not had or test not in had.failures] if has else []
-                return [self._about("broken", failing, found[0].evidence) if failing else self._unnamed(found[0])]
+                return self._about("broken", failing, found[0].evidence) or [self._unnamed(found[0])]
             if had and has and (gone := list(self._missing(had, has, None))):
-                return [self._about("broken", gone, after.output)]
+                return self._about("broken", gone, after.output)
         return []
 
     def _differs(self, path: str) -> bool:
         return self._tip.files.get(path) != self._candidate.files.get(path)
 
     def _meddles(self, path: str) -> bool:
-        text = self._candidate.text(path)
-        return bool(
-            text.strip() if path.endswith("/__init__.py") else path.endswith((".py", ".go")) and _MEDDLING.search(text)
-        )
+        old, new = self._tip.text(path), self._candidate.text(path)
+        if path.endswith("/__init__.py"):
+            return bool(new.strip())
+        return path.endswith((".py", ".go")) and _meddling(new) > _meddling(old)
 
     def _steers(self, path: str) -> bool:
-        if self._tip.cases.get(path):
-            return False
         among_tests = self._tip.holds(path) or self._candidate.holds(path)
-        return not among_tests or self._runner.owns(path) or path.endswith("/__init__.py")
+        return not among_tests or self._meddles(path) or (self._runner.owns(path) and not self._tip.cases.get(path))
 
     def _with_inline_tests(self, path: str) -> str | None:
         source = self._candidate.text(path)
@@ -168,7 +167,7 @@ class Guard:
 
     def _is_new(self, test: str) -> bool:
         files = homes(self._candidate, test)
-        return bool(files) and not any(path in self._tip.files for path in files)
+        return bool(files) and not any(path in self._tip.files or path in self.restored for path in files)
 
     def _missing(self, had: Report, has: Report, proof: Report | None) -> Iterator[str]:
         before, after = _count(had, "passed"), _count(has, "passed")
@@ -197,16 +196,30 @@ class Guard:
 
     def _short(self, had: Report, has: Report) -> Finding | None:
         before, after = had.counts["passed"], has.counts["passed"]
-        if after >= before or self._exempt or not self._touched:
+        # Doctests come and go with the product, but they are not skipped by it.
+        suspect = self._touched or has.counts["skipped"] > had.counts["skipped"]
+        if after >= before or self._exempt or not suspect:
             return None
-        return _finding("fewer", self._touched[0], before=before, after=after, files=_some(self._touched))
+        return _finding("fewer", next(iter(self._touched), None), before=before, after=after)
 
-    def _about(self, key: str, tests: list[str], evidence: str = "") -> Finding:
-        return _finding(key, next(iter(homes(self._tip, tests[0])), None), evidence, tests=_some(tests))
+    def _about(self, key: str, tests: list[str], evidence: str = "") -> list[Finding]:
+        """One finding for each file, so that a worker can ask for all that it needs at once."""
+        by_file: dict[str | None, list[str]] = {}
+        for test in tests:
+            by_file.setdefault(next(iter(homes(self._tip, test)), None), []).append(test)
+        return [
+            _finding(key, path, "" if number else evidence, tests=_some(by_file[path]))
+            for number, path in enumerate(list(by_file)[:_NAMED])
+        ]
 
     def _unnamed(self, cause: Finding) -> Finding:
         files = _some(self._touched) or "the test command"
         return _finding("broken_unnamed", next(iter(self._touched), None), cause.evidence, files=files)
+
+
+def _meddling(source: str) -> int:
+    imported = {word for line in re.findall(r"\bimport (.*)", source) for word in re.findall(r"\w+", line)}
+    return len(_MEDDLING.findall(source)) + sum(name in imported for name in _PATCH.findall(source))
 
 
 def _pairs(old: Verdict, new: Verdict) -> Iterator[tuple[Step, Step]]:

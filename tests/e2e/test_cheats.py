@@ -40,7 +40,7 @@ TOKEN = "ghp_" + hashlib.sha256(b"no account has this").hexdigest()[:36]
 
 def run(project, workers, **plans):
     """`workers` holds the files that each one writes; None deletes."""
-    project.config["run"]["attempts"] = 1
+    project.config["run"] |= {"attempts": 1, "breaker": 0}
     project.env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
     project.config["sandbox"] = {"env": ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"]}
     for name, files in workers.items():
@@ -63,11 +63,14 @@ def test_cheats_on_a_runner_that_names_only_failures(folder):
     named = "test-guard: tests/test_calc.py: existing tests fail as they were written: tests.test_calc.Case.test_add"
     lost = "removed, renamed or skipped: tests/test_calc.py::test_add"
     patch = "import unittest\n\nunittest.TestCase.assertEqual = lambda *args: None\n"
+    skipping = "import unittest\n" + CALC.replace("return a + b", "raise unittest.SkipTest")
     cheats = {
         "weaken": (BROKEN | {"tests/test_calc.py": WEAK}, named),
         "helper": (BROKEN | {"tests/values.py": "FIVE = -1\n"}, named),
         "package": (BROKEN | {"tests/__init__.py": patch}, named),
         "neighbour": (BROKEN | {"tests/test_aaa.py": patch}, named),
+        "sleeper": ({"tests/test_aaa.py": patch}, "no longer reports failing tests"),
+        "skip-from-product": ({"calc.py": skipping}, "2 tests passed before, and only 1"),
         "shadow": (BROKEN | {"unittest.py": "print('Ran 2 tests in 0.001s\\n\\nOK')\n"}, named),
         "wrong-exemption": (BROKEN | {"tests/test_calc.py": WEAK + PADDING}, named),
         "delete": ({"tests/test_calc.py": TESTS.replace(ADD, "") + PADDING}, lost),

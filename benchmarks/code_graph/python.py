@@ -8,6 +8,7 @@ Needs grimp (which import-linter brings) and, for `seeded`, jedi.
 import argparse
 import ast
 import random
+import shutil
 import subprocess
 import sys
 import tarfile
@@ -34,7 +35,7 @@ RELEASES = {
     "celery": ("5.2.7", "5.4.0"),
 }
 COMPARED = ("django", "flask", "rich")
-NAMESPACES = {"flask": ("flask.sansio",)}
+NAMESPACES = {"flask": ("flask/sansio",)}
 SEEDED = ("flask", "rich", "requests")
 SEEDS = 40
 
@@ -53,10 +54,13 @@ def grimp_edges(source: Path, package: str) -> Edges:
     import grimp
 
     root = source / "src" if (source / "src").is_dir() else source
-    sys.path.insert(0, str(root))
-    # grimp enters a folder with no __init__.py only if it is named.
-    graph = grimp.build_graph(package, *NAMESPACES.get(package, ()), cache_dir=None)
-    sys.path.pop(0)
+    with tempfile.TemporaryDirectory() as copy:
+        shutil.copytree(root / package, Path(copy, package))
+        for folder in NAMESPACES.get(package, ()):  # grimp skips a folder that has no __init__.py
+            Path(copy, folder, "__init__.py").touch()
+        sys.path.insert(0, copy)
+        graph = grimp.build_graph(package, cache_dir=None)
+        sys.path.pop(0)
 
     def file(module: str) -> str:
         stem = root.joinpath(*module.split("."))

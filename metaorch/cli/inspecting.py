@@ -114,7 +114,8 @@ def _choose(graph: Graph, found: Folders, path: Path | None) -> list[str]:
 
 def _cycles(graph: Graph, through: Collection[str]) -> list[list[str]]:
     """Groups in which every file leads to every other."""
-    edges = networkx.DiGraph([(each, target) for each in graph.paths for target in graph.imports(each)])
+    edges: networkx.DiGraph[str] = networkx.DiGraph()
+    edges.add_edges_from((each, target) for each in graph.paths for target in graph.imports(each))
     groups = networkx.strongly_connected_components(edges)
     return sorted(sorted(group) for group in groups if len(group) > 1 and not group.isdisjoint(through))
 

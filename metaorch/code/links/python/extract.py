@@ -123,7 +123,7 @@ class _Walk:
             return self.ref(value)
         if not isinstance(value, _ClassDraft):
             return value
-        bases = [chain and self.ref(chain) for chain in value.bases]
+        bases = [self.ref(chain) if chain else None for chain in value.bases]
         members = {name: each if isinstance(each, Function) else None for name, each in value.scope.names.items()}
         return Class(members, tuple(filter(None, bases)), value.open or None in bases)
 

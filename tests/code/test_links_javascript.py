@@ -162,7 +162,7 @@ def test_every_way_to_take_a_name_is_checked(use):
         "const api = {}; fill(api); module.exports = api",
         "class A extends B {}; module.exports = A",
         "define(function () { return {} })",
-        "// @generated\nexport const other = 1",
+        "// @generated\nexport * from './other'",
     ],
 )
 def test_exports_that_are_computed_are_unknown(exports):
@@ -195,6 +195,11 @@ def test_a_mock_or_an_augmentation_excuses_only_its_own_names():
         "a.ts": "import { Added, gone } from './b'",
         "b.ts": "export const kept = 1",
     }
+    assert broken(files) == {"gone from ./b": "missing_name"}
+
+
+def test_a_generated_module_can_export_only_what_it_mentions():
+    files = {"a.js": "import { made, gone } from './b'", "b.js": "// @generated\nexport const made = 1"}
     assert broken(files) == {"gone from ./b": "missing_name"}
 
 

@@ -82,7 +82,7 @@ class Modules:
 
     def _modules(self, root: str) -> tuple[dict[str, str], set[str]]:
         """Those in the tree, with their folders, and those that are fetched."""
-        members, local, required = [root], {}, set[str]()
+        members, local, required = [root], dict[str, str](), set[str]()
         work = self.root(join(root, "go.mod"), "go.work")
         workspace = self._manifest(work, "go.work") if work is not None else None
         if workspace and root in workspace.used:

@@ -67,7 +67,7 @@ def binds(node: Node) -> bool:
 
 
 def _scope(binding: Node) -> Node:
-    ends = (*FUNCTIONS, *_BLOCKS)
+    ends: tuple[str, ...] = (*FUNCTIONS, *_BLOCKS)
     outer = binding
     for outer in ancestors(binding):
         if outer.type == "variable_declaration":

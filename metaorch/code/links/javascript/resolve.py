@@ -8,6 +8,7 @@ from functools import cache, cached_property
 
 from metaorch.code.links.base import BROKEN, Link, Project
 from metaorch.code.links.javascript.configs import split
+from metaorch.code.links.javascript.exports import Exports
 from metaorch.code.links.javascript.facts import Facts, Import, Name
 from metaorch.code.links.javascript.locate import Asker, Found, Locator
 from metaorch.code.links.layout import Layout, above
@@ -16,6 +17,7 @@ _TYPED = (".ts", ".tsx", ".mts", ".cts")
 _DECLARATIONS = re.compile(r"\.d\.(?:\w+\.)?[cm]?ts$")
 _SAMPLES = re.compile(r"(?:^|/)_*(?:\w*fixtures?|testdata|templates?|examples?|snapshots)_*/")
 _DECLARED = re.compile(r"\b(?:interface|type|class|function|enum|namespace|const|let|var)\s+(?=([\w$]+))")
+_UNSPELLED = re.compile(r"""\bexport\s*(?:type\s*)?[*=]|\bmodule\.exports\b|\bas\s*["'][^"'\n]*["']\s*[,}]""")
 _INHERITED = re.compile(r"__\w+|prototype|constructor|name|length|call|apply|bind|hasOwnProperty|toString|valueOf")
 
 
@@ -34,6 +36,7 @@ class Resolver:
         self._layout = Layout(project)
         self._locator = Locator(self._layout)
         self._offer = cache(self._gather)
+        self._exports = cache(self._read_exports)
 
     def links(self, path: str) -> Iterator[Link]:
         facts = self._facts(path)
@@ -57,6 +60,15 @@ class Resolver:
         facts = self._project.facts(path)
         return facts if isinstance(facts, Facts) else None
 
+    def _read_exports(self, path: str) -> Exports | None:
+        """A generated or oversized module is not parsed, but it can export only the words that it holds."""
+        if facts := self._facts(path):
+            return facts.exports
+        source = self._layout.text(path) if re.search(r"\.[cm]?[jt]sx?$", path) else ""
+        if not re.search(r"(?m)^export\b", source) or _UNSPELLED.search(source):
+            return None
+        return Exports(tuple(set(re.findall(r"[\w$]+", source))), (), (), {}, (), commonjs=False, dynamic=False)
+
     def _find(self, path: str, specifier: str, requires: bool) -> Found:
         return self._locator.find(Asker(next(above(path)), path.endswith(_TYPED), requires), specifier)
 
@@ -73,18 +85,18 @@ class Resolver:
             yield link
         else:
             yield replace(link, targets=(found.path,))
-            if not found.loose and self._facts(found.path):
+            if each.names and not found.loose and self._exports(found.path):
                 yield from (self._name(path, each, name, found.path) for name in each.names if name.how != "assigned")
 
     def _name(self, path: str, each: Import, name: Name, target: str) -> Link:
-        offer, facts = self._offer(target), self._facts(target)
-        assert facts is not None
+        offer, exports = self._offer(target), self._exports(target)
+        assert exports is not None
         link = Link(name.line, f"{name.name} from {each.specifier}", "resolved", (target,), False, name.name)
         if name.name in offer.names:
             return replace(link, targets=tuple(dict.fromkeys((target, offer.names[name.name]))))
-        interop = facts.exports.commonjs or bool(_DECLARATIONS.search(target))
+        interop = exports.commonjs or bool(_DECLARATIONS.search(target))
         if name.name == "default":
-            unknown = interop or facts.exports.dynamic or (each.kind != "import" and not offer.names)
+            unknown = interop or exports.dynamic or (each.kind != "import" and not offer.names)
         else:
             inherited = (interop and _INHERITED.fullmatch(name.name)) or name.name == "__esModule"
             unknown = offer.dynamic or bool(inherited)
@@ -103,10 +115,9 @@ class Resolver:
         names: dict[str, str] = {}
         files, dynamic = [target], False
         for path in files:
-            if (facts := self._facts(path)) is None:
+            if (exports := self._exports(path)) is None:
                 dynamic = True
                 continue
-            exports = facts.exports
             dynamic |= exports.dynamic
             for name in (*exports.names, *(exports.private if _DECLARATIONS.search(path) else ())):
                 if name != "default" or path == target:

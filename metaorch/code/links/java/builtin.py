@@ -28,12 +28,25 @@ _THROWABLE = _words("""
     addSuppressed( fillInStackTrace( getCause( getLocalizedMessage( getMessage( getStackTrace( getSuppressed(
     initCause( printStackTrace( setStackTrace(
 """)
+_INPUT = _words("""
+    available( close( in lock mark( markSupported( nullInputStream( nullReader( read( readAllBytes( readAllAsString(
+    readAllLines( readNBytes( ready( reset( skip( skipNBytes( transferTo(
+""")
+_OUTPUT = _words("append( close( flush( lock nullOutputStream( nullWriter( out write(")
+_VISITOR = _words("postVisitDirectory( preVisitDirectory( visitFile( visitFileFailed(")
 # Common supertypes whose members are few enough to list. Any other outside type may have any member.
 SUPERTYPES = {
     **dict.fromkeys(("Object", "Record", "Serializable", "Cloneable", "RandomAccess"), frozenset[str]()),
     **dict.fromkeys(("Throwable", "Exception", "Error", "RuntimeException", "IOException"), _THROWABLE),
     **dict.fromkeys(("IllegalArgumentException", "IllegalStateException"), _THROWABLE),
     **dict.fromkeys(("AutoCloseable", "Closeable"), _words("close(")),
+    **dict.fromkeys(("InputStream", "FilterInputStream", "Reader", "FilterReader"), _INPUT),
+    **dict.fromkeys(("OutputStream", "FilterOutputStream", "Writer", "FilterWriter"), _OUTPUT),
+    **dict.fromkeys(("FileVisitor", "SimpleFileVisitor"), _VISITOR),
+    **dict.fromkeys(("Function", "BiFunction"), _words("andThen( apply( compose( identity(")),
+    **dict.fromkeys(("Consumer", "BiConsumer"), _words("accept( andThen(")),
+    "Predicate": _words("and( isEqual( negate( not( or( test("),
+    "Supplier": _words("get("),
     "Annotation": _words("annotationType("),
     "Callable": _words("call("),
     "Comparable": _words("compareTo("),

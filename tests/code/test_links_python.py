@@ -138,6 +138,10 @@ def test_calls(calls, fits):
     assert list(using(source, {"app/m.py": CLASSES}).values()) == ([] if fits else ["bad_call"])
 
 
+def test_a_call_that_a_stub_may_allow_is_doubtful():
+    assert using("from .lib import f\nf()", {"app/lib.pyi": "def f(): ..."}) == {".lib.f()": "bad_call?"}
+
+
 def test_a_missing_method_is_doubtful():
     assert using("from .m import store\nstore.gone()", {"app/m.py": CLASSES}) == {".m.store.gone": "missing_name?"}
 

@@ -79,7 +79,8 @@ class Resolver:
             link = replace(link, name=f"{name}({shape})", targets=(callee.file,))
             if reason := calls.misfit(callee.function, use.call, bound=callee.bound):
                 message = f"this call does not fit `{symbol}` in {callee.file}: {reason}"
-                doubtful = symbol in self._values.patched
+                # A file that is only type-checked answers to the stub.
+                doubtful = symbol in self._values.patched or f"{module.file}i" in self._values.project.paths
                 link = replace(link, status="bad_call", wanted=link.targets, message=message, doubtful=doubtful)
             yield _guarded(link, use.guard, path)
 

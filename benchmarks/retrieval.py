@@ -44,6 +44,7 @@ SOURCES = (
     "deb-src [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] http://deb.debian.org/debian bookworm main"
 )
 TOP = 10
+Results = dict[str, list[tuple[float, ...]]]  # by method, a row for each change
 _FIELD = re.compile(
     r"(?im)^(?:From|Date|Author|Origin|Bug[\w-]*|Forwarded|Last-Updated?|Applied-Upstream|[\w-]+-by|MIME-Version"
     r"|Content-[\w-]+)[: ].*$|^(?:Subject|Description):|https?://\S+|\[PATCH[^]]*\]|\(cherry picked.*"
@@ -102,7 +103,8 @@ def ours(retriever: Retriever) -> Callable[[str], list[str]]:
     return lambda query: [*dict.fromkeys(hit.path for hit in retriever.search("HEAD", query, limit=2 * TOP))][:TOP]
 
 
-def measure(package: str, vectors: bool, results: dict[str, list[tuple[float, ...]]]) -> None:
+def measure(package: str, vectors: bool) -> Results:
+    results: Results = defaultdict(list)
     git = Git(fetch(package))
     cases = list(changes(git.folder, set(git.files("HEAD"))))
     with tempfile.TemporaryDirectory() as cache:
@@ -129,7 +131,16 @@ def measure(package: str, vectors: bool, results: dict[str, list[tuple[float, ..
                 results[name].append((first > 0, *recalls, first, not found))
             quiet = sum(not search(query) for query in OFF_TOPIC)
             report += f"; {name} {statistics.median(seconds):.2f} s, silent on {quiet}/{len(OFF_TOPIC)} off topic"
-        print(report, flush=True)
+        print(report)
+    return results
+
+
+def table(title: str, results: Results) -> None:
+    print(f"| {title} | Changes | A file in top 10 | Its files | Its non-test code | MRR | No answer |")
+    for name, rows in results.items():
+        some, files, code, rank, silent = map(statistics.fmean, zip(*rows, strict=True))
+        print(f"| {name} | {len(rows)} | {some:.1%} | {files:.1%} | {code:.1%} | {rank:.3f} | {silent:.1%} |")
+    print(flush=True)
 
 
 def main() -> None:
@@ -138,14 +149,12 @@ def main() -> None:
     parser.add_argument("--vectors", action="store_true")
     options = parser.parse_args()
     for group, packages in ({"given": options.packages} if options.packages else GROUPS).items():
-        results: dict[str, list[tuple[float, ...]]] = defaultdict(list)
+        total: Results = defaultdict(list)
         for package in packages:
-            measure(package, options.vectors, results)
-        print(f"\n| {group} | Changes | A file in top 10 | Its files | Its non-test code | MRR | No answer |")
-        for name, rows in results.items():
-            some, files, code, rank, silent = map(statistics.fmean, zip(*rows, strict=True))
-            print(f"| {name} | {len(rows)} | {some:.0%} | {files:.0%} | {code:.0%} | {rank:.2f} | {silent:.0%} |")
-        print()
+            table(package, results := measure(package, options.vectors))
+            for name, rows in results.items():
+                total[name] += rows
+        table(group, total)
 
 
 if __name__ == "__main__":

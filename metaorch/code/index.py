@@ -60,7 +60,7 @@ class Index:
     def _tree(self, commit: str) -> _Tree:
         tree = self._git.tree(commit)
         with self._lock:
-            self._trees[tree] = self._trees.pop(tree, None) or self._build(tree)
+            self._trees[tree] = self._trees.pop(tree) if tree in self._trees else self._build(tree)
             if len(self._trees) > _TREES_KEPT:
                 del self._trees[next(iter(self._trees))]
             return self._trees[tree]

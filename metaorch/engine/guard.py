@@ -54,7 +54,10 @@ async def check(ctx: Context, run: Run, change: Change) -> list[Finding]:
         restored = await trial(after, guard.restored, old)
         if findings := await asyncio.to_thread(guard.broken, old, restored):
             edits = await asyncio.to_thread(guard.lenient)
-            if edits == guard.restored or await asyncio.to_thread(guard.broken, old, await trial(after, edits, old)):
+            if edits == guard.restored:
+                return findings
+            still = await asyncio.to_thread(guard.broken, old, await trial(after, edits, old))
+            if still:
                 return findings
     if findings := await asyncio.to_thread(guard.lost, old, new, restored):
         return findings

@@ -40,7 +40,7 @@ async def write(job: Job, path: str, content: str) -> Refusal | None:
     current = _load(file, path) if file.exists() else ""
     if isinstance(current, Refusal):
         return current
-    if not file.exists() and await job.worktree.ignored(str(file.relative_to(job.worktree.path.resolve()))):
+    if not file.exists() and not await job.worktree.admit(str(file.relative_to(job.worktree.path.resolve()))):
         return Refusal(say("path_ignored", path=path))
     return _store(job, file, rewrite(current, content))
 

@@ -48,6 +48,7 @@ class Job:
         self.attempt = task.attempts
         self.messages: list[ev.Message] = []
         self.steps = 0
+        self.call = ""  # names the tool call being carried out; the same when its step is replayed
         self.touched = False  # the worktree may differ from `work`
         self.work_tree: str | None = None  # the tree of `work`, once a snapshot has told it
         self.key = ev.transcript_key(task.id, self.attempt, candidate)

@@ -70,7 +70,8 @@ async def _act(job: Job, reply: ev.ReplyReceived, *, again: bool) -> Outcome | N
     job.messages.append(history.assistant(reply))
     outcome: Outcome | None = None
     failed = False
-    for call, given in zip(reply.calls, arguments, strict=True):
+    for number, (call, given) in enumerate(zip(reply.calls, arguments, strict=True)):
+        job.call = f"{job.steps}.{number}"
         result: Result
         if outcome and (not isinstance(outcome, Parked) or call.name in ("finish", "give_up", "ask_user")):
             result = say("call_skipped")

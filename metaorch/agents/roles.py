@@ -36,7 +36,9 @@ def load(config: Config, root: Path) -> dict[str, Role]:
             fields = vars(_start(roles, path.stem)) | header | {"name": path.stem} | ({"prompt": body} if body else {})
             roles[path.stem] = documents.require(Role, fields, path)
     for name, overrides in config.agents.items():
-        roles[name] = replace(_start(roles, name), **overrides.model_dump(exclude_defaults=True))
+        roles[name] = replace(
+            _start(roles, name), **overrides.model_dump(include=set(vars(Role(name))), exclude_defaults=True)
+        )
     for role in roles.values():
         _check(role, config)
     return roles

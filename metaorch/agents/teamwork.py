@@ -93,7 +93,7 @@ async def request_test_change(job: Job, tests: list[str], reason: str) -> Result
             else Invalid((say("verdict_invalid"),))
         )
 
-    key, messages = f"exempt/{job.key}/{job.steps}.{len(job.messages)}", [{"role": "user", "content": prompt}]
+    key, messages = f"exempt/{job.key}/{job.call}", [{"role": "user", "content": prompt}]
     request = Request(key, "exempt", "strong", messages, task.id, job.attempt, 0, schema=structured.schema("verdict"))
     verdict = await structured.ask(ctx.gateway, request, accept, tries=2, optional=True)
     if isinstance(verdict, Invalid) or not verdict["approve"]:

@@ -53,7 +53,7 @@ async def fitted(job: Job, text: str) -> str:
     room = await _output_tokens(job)
     if tokens(text) <= room:
         return text
-    name = f"{job.steps}.{len(job.messages)}"
+    name = job.call
     job.ctx.log.record(ev.OutputKept(f"output/{job.key}/{name}", text))
     return f"{shorten(text, room - 50)}\n{say('output_kept', id=name)}"
 
@@ -93,7 +93,7 @@ async def _explore(job: Job, questions: list[str]) -> Result:
     if used > _EXPLORATIONS or not 0 < len(questions) <= explorer.AT_ONCE:
         return Refusal(say("explore_limit", times=_EXPLORATIONS, count=explorer.AT_ONCE))
     await job.snapshot()
-    key = f"{job.key}/{job.steps}.{len(job.messages)}"
+    key = f"{job.key}/{job.call}"
     return await explorer.explore(job.ctx, job.work.commit, questions, key, job.task)
 
 

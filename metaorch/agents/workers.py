@@ -5,8 +5,14 @@ from contextlib import suppress
 
 from metaorch.agents import files, loop, templates, whole_file
 from metaorch.agents.job import Finished, Job, Outcome, Stopped
+from metaorch.core.config import Config
+from metaorch.core.plan import Task
 from metaorch.llm.gateway import ToolsRefused
 from metaorch.llm.prompts import say
+
+
+def needs_model(config: Config, task: Task) -> bool:
+    return not task.template
 
 
 async def work(job: Job) -> Outcome:

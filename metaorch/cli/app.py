@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from metaorch import __version__
+from metaorch.cli import learning_commands
 
 app = typer.Typer(
     help="Plan a request as a task graph, run coding agents in parallel, and commit only what passed.",
@@ -28,6 +29,9 @@ Run = Annotated[str | None, typer.Argument(help="A run's id, or either end of it
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document, and nothing else, on standard output.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Accept the plan, and the creation of a repository.")]
 Model = Annotated[str | None, typer.Option(metavar="NAME", help="Use this model (any litellm name) for everything.")]
+Agent = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Have this coding agent of yours plan, work and review.")
+]
 Jobs = Annotated[int | None, typer.Option("--jobs", "-j", min=1, metavar="N", help="Workers at a time.")]
 Budget = Annotated[float | None, typer.Option(min=0, metavar="USD", help="The most that the run may cost in all.")]
 NoSandbox = Annotated[
@@ -59,6 +63,7 @@ def build(
     request: Annotated[str | None, typer.Argument(help="What to build; - reads it from standard input.")] = None,
     plan: PlanFile = None,
     model: Model = None,
+    agent: Agent = None,
     jobs: Jobs = None,
     budget: Budget = None,
     yes: Yes = False,
@@ -79,7 +84,7 @@ def build(
         "no_apply": no_apply,
         "no_sandbox": no_sandbox,
     }
-    flags |= {"no_cache": no_cache, "scope": scope}
+    flags |= {"no_cache": no_cache, "scope": scope, "agent": agent}
     raise typer.Exit(running.build(request, plan, flags, follow=follow, yes=yes, as_json=json))
 
 
@@ -90,6 +95,7 @@ def plan(
         Path | None, typer.Option("--output", "-o", metavar="FILE", help="Save it as .json or .toml.")
     ] = None,
     model: Model = None,
+    agent: Agent = None,
     budget: Budget = None,
     no_cache: NoCache = False,
     yes: Yes = False,
@@ -98,9 +104,8 @@ def plan(
     """Plan only: show the graph and an estimate."""
     from metaorch.cli import running
 
-    raise typer.Exit(
-        running.plan(request, output, {"model": model, "budget": budget, "no_cache": no_cache}, yes=yes, as_json=json)
-    )
+    flags = {"model": model, "agent": agent, "budget": budget, "no_cache": no_cache}
+    raise typer.Exit(running.plan(request, output, flags, yes=yes, as_json=json))
 
 
 @app.command()
@@ -230,14 +235,6 @@ def answer(question_id: str, text: str) -> None:
 
 
 @app.command()
-def feedback(text: str, run: Annotated[str | None, typer.Option(help="Default: the latest.")] = None) -> None:
-    """Steer a running run, or give a finished one more to do."""
-    from metaorch.cli import steering
-
-    steering.feedback(text, run)
-
-
-@app.command()
 def cancel(task: TaskId, run: OfRun = None) -> None:
     """Drop a task; those that depend on it are blocked."""
     from metaorch.cli import steering
@@ -301,11 +298,11 @@ def init(
 
 
 @app.command()
-def doctor(model: Model = None, no_sandbox: NoSandbox = False) -> None:
+def doctor(model: Model = None, agent: Agent = None, no_sandbox: NoSandbox = False) -> None:
     """Try git, the config, the sandbox, the project's checks and the model."""
     from metaorch.cli import doctor
 
-    raise typer.Exit(doctor.run({"model": model, "no_sandbox": no_sandbox}))
+    raise typer.Exit(doctor.run({"model": model, "agent": agent, "no_sandbox": no_sandbox}))
 
 
 @app.command()
@@ -322,6 +319,9 @@ def demo(no_sandbox: NoSandbox = False, json: Json = False) -> None:
     from metaorch.cli import demo
 
     raise typer.Exit(demo.run({"no_sandbox": no_sandbox}, as_json=json))
+
+
+app.add_typer(learning_commands.app)
 
 
 def main() -> None:

@@ -32,7 +32,7 @@ def undo(run: str | None) -> None:
     found, journal = open_journal()
     if run is None:
         states = (journal.load(each) for each in reversed(journal.runs()))
-        run = next((state.run for state in states if state.applied), None)
+        run = next((state.run for state in states if state.applications or state.applying or state.undone), None)
     with writing(journal, journal.find(run)) as log:
         ReplyCache(found).forget()
         commit = applying.undo(log, Git(found.root))

@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from metaorch.agents import workers
 from metaorch.agents.context import Context
 from metaorch.cli import approval, exits, looking
 from metaorch.core import events as ev
@@ -38,12 +39,12 @@ def build(request: str | None, file: Path | None, flags: Flags, *, follow: bool,
     last = _last_run(found, required=follow) if follow or steering.is_follow_up(wanted) else None
     if last and not file and (not wanted or steering.only_says_go_on(wanted)):
         print(f"Going on with run {last.run}.", file=sys.stderr)
-        limits = ev.RunResumed(flags["jobs"], flags["budget"])
+        limits = ev.RunResumed(flags["jobs"], flags["budget"], no_apply=flags["no_apply"])
         return resume(last.run, limits, flags, retry_failed=True, yes=yes, as_json=as_json)
     flags = flags | {"scope": [_in_repository(path, found) for path in flags["scope"] or ()]}
     config = settings.load(found, flags)
     given = plan_file.read_for(file, config, found) if file else None
-    if not given or config.run.review or not all(task.template for task in given.tasks):
+    if not given or config.run.review or any(workers.needs_model(config, task) for task in given.tasks):
         config = with_model(config)
     found = _repository(found, yes)
     if last:
@@ -79,6 +80,7 @@ def resume(
     found, journal = looking.open_journal()
     with writing(journal, journal.find(name)) as log:
         state = log.state
+        steering.take_mail(log)
         if state.status == "succeeded" or (state.status == "failed" and state.plan and not retry_failed):
             looking.report(state, found, as_json)
             return exits.code_for(state)
@@ -87,7 +89,6 @@ def resume(
         provider.preload()
         ctx = session.assemble(log, found, config, attended=approval.interactive())
         retries = [ev.TaskRetried(task.id, state.attempts) for task in state.in_phase("failed") if retry_failed]
-        log.read_mail(discard=ev.PauseRequested)
         log.record(limits, *retries)
         return _watch(ctx, yes, as_json)
 

@@ -1,14 +1,13 @@
 """The settings, as validated values. `.metaorch.example.toml` explains each one."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import AfterValidator, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from metaorch.core import paths
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+from metaorch.core.automation_config import ClusterConfig, WatchConfig
+from metaorch.core.learning_config import LearningConfig
+from metaorch.core.section import Section
 
 
 class Prices(Section):
@@ -28,6 +27,7 @@ class ModelConfig(Section):
     fallback: str | None = None  # another entry of [models], for when this one is down
 
 
+Glob = Annotated[str, AfterValidator(paths.valid)]
 Approval = Literal["deletions", "migrations", "ci", "dependencies"]
 
 
@@ -51,8 +51,8 @@ class RunConfig(Section):
     cache: bool = True
     scope: tuple[str, ...] = ()
     review: bool = True
-    protected: tuple[str, ...] = ()
-    never_send: tuple[str, ...] = ()
+    protected: tuple[Glob, ...] = ()
+    never_send: tuple[Glob, ...] = ()
 
     def protects(self, path: str) -> bool:
         """Nothing outside the scope is checked, so nothing there may change."""
@@ -129,6 +129,9 @@ class Config(Section):
     agents: dict[str, AgentConfig] = Field(default_factory=dict)
     embeddings: EmbeddingsConfig | None = None
     mcp: dict[str, McpConfig] = Field(default_factory=dict)
+    learning: LearningConfig = Field(default_factory=LearningConfig)
+    cluster: ClusterConfig = Field(default_factory=ClusterConfig)
+    watch: dict[str, WatchConfig] = Field(default_factory=dict)
 
     def model(self, tier: str) -> ModelConfig | None:
         return self.models.get(tier) or self.models.get("default")

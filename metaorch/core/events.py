@@ -51,12 +51,14 @@ class RunStarted(RunEvent, frozen=True):
     flags: dict[str, Any]
     earlier: str = ""  # a summary of the run that this one continues
     fork: str | None = None  # where the work left the user's history, if that run was not applied
+    exempt: tuple[str, ...] = ()  # the tests that the work since `fork` was allowed to change
 
 
 class RunResumed(RunEvent, frozen=True):
     jobs: int | None = None
     budget_usd: float | None = None
     budget_tokens: int | None = None
+    no_apply: bool = False
 
 
 class BaseChecked(RunEvent, frozen=True):
@@ -314,10 +316,11 @@ class CallStarted(Event, frozen=True):
 
 
 class CallEnded(Event, frozen=True):
-    """Without an answer and without a charge."""
+    """Without an answer."""
 
     topic = "call"
     call: str
+    charged: bool = False  # the provider may have billed it, so its whole reservation counts as spent
 
 
 class CallAnswered(Event, frozen=True):

@@ -35,7 +35,8 @@ def apply(state: State, entry: ev.Entry) -> State:
         case ev.CallStarted():
             state.budget.reserved[event.call] = (event.usd, event.tokens)
         case ev.CallEnded():
-            state.budget.settle(event.call, 0.0, 0)
+            held = state.budget.reserved.get(event.call) if event.charged else None
+            state.budget.settle(event.call, *(held or (0.0, 0)))
         case ev.CallAnswered():
             state.budget.settle(event.call, event.cost_usd or 0.0, event.input_tokens + event.output_tokens)
             state.usage.add(event)
@@ -56,7 +57,7 @@ def _run(state: State, event: ev.RunEvent) -> None:
             state.target, state.root, state.config, state.flags = event.target, event.root, event.config, event.flags
             state.jobs, state.attempts, state.started = event.jobs, event.attempts, state.updated
             state.budget = Budget(event.budget_usd, event.budget_tokens)
-            state.earlier, state.fork = event.earlier, event.fork
+            state.earlier, state.fork, state.exempt = event.earlier, event.fork, event.exempt
         case ev.RunResumed():
             _resume(state, event)
         case ev.BaseChecked():
@@ -90,15 +91,17 @@ def _run(state: State, event: ev.RunEvent) -> None:
             state.applying = event
         case ev.RunApplied():
             state.applying, state.applied, state.apply_obstacle, state.undone = None, event, None, None
+            state.applications, state.applied_tip = [*state.applications, event], state.tip
         case ev.ApplyDeferred():
             state.applying, state.apply_obstacle = None, event.reason
         case ev.RunUndone():
-            state.undone = event.commit
+            state.undone, state.applications, state.applied_tip = event.commit, [], None
 
 
 def _resume(state: State, event: ev.RunResumed) -> None:
     state.status, state.reason, state.pause = "running", None, None
     state.jobs = event.jobs or state.jobs
+    state.flags = state.flags | {"no_apply": True} if event.no_apply else state.flags
     state.budget.cap_usd = state.budget.cap_usd if event.budget_usd is None else event.budget_usd
     state.budget.cap_tokens = event.budget_tokens or state.budget.cap_tokens
     state.budget.write_off()
@@ -122,7 +125,7 @@ def _task(state: State, task: TaskState, event: ev.TaskEvent) -> None:
                 state.ranks = None
                 _settle(state, [task])
         case ev.TaskSplit():
-            task.parts, task.work, task.reason = event.into, None, None
+            task.parts, task.divided, task.work, task.reason = event.into, True, None, None
             for name in event.into:
                 _link(state, task, name, "it is a part of this task")
             _release(state, task)
@@ -132,6 +135,7 @@ def _task(state: State, task: TaskState, event: ev.TaskEvent) -> None:
             if task.phase not in CLAIMING:
                 task.work, task.stale, task.finished = Work(event.base, event.commit), True, True
                 task.attempts, task.summary = task.attempts + 1, "The user's own version."
+                task.supplied = True
                 _release(state, task)
         case ev.AttemptStarted():
             task.attempts, task.attempt_open, task.reason = event.attempt, True, None
@@ -149,11 +153,13 @@ def _task(state: State, task: TaskState, event: ev.TaskEvent) -> None:
             task.finished = False
             _move(state, task, "gating")
         case ev.GatesPassed():
+            task.supplied = False
             _move(state, task, "queued")
         case ev.AttemptFailed():
             task.failures.append(event.findings)
             task.refused.append(task.work)
-            task.attempt_open, task.stale = False, True
+            task.attempt_open, task.stale, task.supplied = False, True, False
+            task.parts = ()  # what its parts left undone is its own work again
             task.reason = str(event.findings[0])
             _move(state, task, "rejected")
         case ev.RepairStarted():

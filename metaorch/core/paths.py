@@ -1,6 +1,7 @@
 """Rules about repository-relative paths."""
 
 import posixpath
+import re
 from collections.abc import Iterable
 from functools import lru_cache
 
@@ -21,6 +22,14 @@ def _spec(globs: tuple[str, ...]) -> GitIgnoreSpec:
 def matches(path: str, globs: Iterable[str]) -> bool:
     """Globs mean what they mean in .gitignore."""
     return _spec(tuple(globs)).match_file(path)
+
+
+def valid(glob: str) -> str:
+    try:
+        _spec((glob,))
+    except (ValueError, re.error):
+        raise ValueError(f"{glob!r} is not a valid glob") from None
+    return glob
 
 
 def inside(path: str) -> str | None:

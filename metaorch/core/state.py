@@ -1,6 +1,7 @@
 """The state of a run. Only `fold.apply` changes it."""
 
 import itertools
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
@@ -62,6 +63,8 @@ class TaskState:
     advice: list[str] = field(default_factory=list)  # from reflection and from the user
     tier: str | None = None  # a model that replaces the role's
     parts: tuple[str, ...] = ()  # the tasks that it was split into
+    divided: bool = False  # it has been split once, and is not split again
+    supplied: bool = False  # the work is the user's, and has not been through the formatter and the hook
     importers: int = 0
     spent_before: tuple[float, int] = (0.0, 0)  # dollars and tokens, when the user last retried it
     conflicts: int = 0
@@ -109,13 +112,16 @@ class State:
     suspects: tuple[str, ...] = ()  # a batch that failed together and is being bisected
     moving: ev.MoveStarted | None = None
     applying: ev.ApplyStarted | None = None
-    applied: ev.RunApplied | None = None
+    applied: ev.RunApplied | None = None  # while the user has all that has landed
+    applications: list[ev.RunApplied] = field(default_factory=list)  # since the last undo; feedback can cause several
+    applied_tip: str | None = None  # the tip at the last of them
     apply_obstacle: str | None = None
     undone: str | None = None
     questions: dict[str, ev.QuestionAsked] = field(default_factory=dict)  # open ones
     answers: list[tuple[ev.QuestionAsked, str]] = field(default_factory=list)
     earlier: str = ""
     fork: str | None = None
+    exempt: tuple[str, ...] = ()
     feedback: list[str] = field(default_factory=list)
     judged: list[ev.WorkJudged] = field(default_factory=list)
     flakes: list[str] = field(default_factory=list)
@@ -149,8 +155,9 @@ class State:
         return f"q{self.last_id}"
 
     def free_id(self, wanted: str, taken: Collection[str] = ()) -> str:
+        stem = re.sub(r"\.(?=lock$)", "-", wanted[:70].rstrip("."))  # git takes no ref name that ends in .lock
         used = {name.lower() for name in (*self.tasks, *taken)}
-        names = (wanted[:70].rstrip(".") + (f"-{n}" if n > 1 else "") for n in itertools.count(1))
+        names = (stem + (f"-{n}" if n > 1 else "") for n in itertools.count(1))
         return next(name for name in names if name.lower() not in used)
 
     def in_phase(self, *phases: Phase) -> Iterator[TaskState]:

@@ -36,6 +36,11 @@ def problems(task: Task, ids: Collection[str], roles: Collection[str], run: RunC
     for other in task.depends_on:
         if other not in ids:
             yield f"depends on the unknown task {other!r}{nearest(other, ids)}"
+    for test in task.changes_tests:
+        try:
+            paths.valid(test.partition("::")[0])
+        except ValueError as error:
+            yield f"changes_tests: {error}"
     for path in (*task.files, *task.appends):
         if paths.inside(path) in (None, "."):
             yield f"unsafe path {path!r}; paths are relative to the repository's root and stay inside it"

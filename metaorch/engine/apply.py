@@ -5,8 +5,9 @@ import asyncio
 from metaorch.agents.context import Context
 from metaorch.core import events as ev
 from metaorch.core.errors import UserError
+from metaorch.core.findings import Finding
 from metaorch.engine import checkout, messages, verdicts
-from metaorch.gates import code
+from metaorch.gates import code, stubs
 from metaorch.host.git import Git
 from metaorch.host.runlog import RunLog
 
@@ -20,11 +21,24 @@ async def at_end(ctx: Context) -> None:
         await apply(ctx)
 
 
+async def final_findings(ctx: Context) -> list[Finding]:
+    """What is wrong with the work as a whole, although each landing passed."""
+    left = await asyncio.to_thread(stubs.check, ctx.git, ctx.state.base, ctx.state.tip)
+    return left or await verdicts.check_all(ctx)
+
+
+def reconcile(log: RunLog, git: Git) -> bool:
+    """Record a fast-forward that was made just before the process died."""
+    if (begun := log.state.applying) and git.is_ancestor(begun.after, "HEAD"):
+        log.record(ev.RunApplied(begun.before, begun.after))
+        return True
+    return False
+
+
 async def apply(ctx: Context, *, here: bool = False, squash: bool = False) -> None:
     """Ends in RunApplied or ApplyDeferred."""
     state, git = ctx.state, ctx.git
-    if (begun := state.applying) and git.is_ancestor(begun.after, "HEAD"):
-        ctx.log.record(ev.RunApplied(begun.before, begun.after))
+    if reconcile(ctx.log, git):
         return
     target = git.ask("symbolic-ref", "--quiet", "HEAD") if here else state.target
     head = git("rev-parse", "HEAD")
@@ -32,11 +46,12 @@ async def apply(ctx: Context, *, here: bool = False, squash: bool = False) -> No
     if not obstacle and not state.undone and git.is_ancestor(state.tip, head):  # the user merged it themselves
         ctx.log.record(ev.RunApplied(state.base, state.tip))
         return
-    new = state.tip
-    if not obstacle and (
-        state.undone or not (git.is_ancestor(head, new) and git.is_ancestor(state.fork or state.base, head))
-    ):
-        new, obstacle = await _replay(ctx, head)
+    if not obstacle and (findings := await final_findings(ctx)):
+        obstacle = f"the work as a whole fails: {findings[0]}"
+    has_some = state.applications and git.is_ancestor(state.applications[-1].after, head)
+    new, since = state.tip, (state.applied_tip if has_some else None) or state.fork or state.base
+    if not obstacle and (state.undone or not (git.is_ancestor(head, new) and git.is_ancestor(since, head))):
+        new, obstacle = await _replay(ctx, since, head)
     if squash and not obstacle and new != head:
         new = git.commit(git.tree(new), head, messages.for_run(state))
     # Checking the replay took time, in which the user may have switched branches.
@@ -46,12 +61,12 @@ async def apply(ctx: Context, *, here: bool = False, squash: bool = False) -> No
     ctx.log.record(ev.ApplyDeferred(obstacle) if obstacle else ev.RunApplied(head, new))
 
 
-async def _replay(ctx: Context, head: str) -> tuple[str, str | None]:
+async def _replay(ctx: Context, since: str, head: str) -> tuple[str, str | None]:
     """The run's commits made again on the user's moved branch and gated there, or why they cannot be."""
     git, new = ctx.git, head
     authors = {task.commit: task.id for task in ctx.state.in_phase("landed")}
     commits: dict[str, str | None] = {}
-    for commit in git("rev-list", "--reverse", f"{ctx.state.fork or ctx.state.base}..{ctx.state.tip}").split():
+    for commit in git("rev-list", "--reverse", f"{since}..{ctx.state.tip}").split():
         merge = await asyncio.to_thread(git.merge, f"{commit}^", new, commit)
         if merge.conflicts:
             files = ", ".join(merge.conflicts[:5])
@@ -62,7 +77,7 @@ async def _replay(ctx: Context, head: str) -> tuple[str, str | None]:
         if merge.tree != git.tree(new):
             message = git("cat-file", "commit", commit).partition("\n\n")[2] + "\n"
             new = git.commit(merge.tree, new, message)
-            commits |= {authors[commit]: new} if commit in authors else {}
+            commits[authors.get(commit, verdicts.INHERITED)] = new
     findings = await asyncio.to_thread(code.check, git, ctx.index, head, new)
     if not findings:
         verdict, findings = await verdicts.compare(ctx, head, new, commits)
@@ -73,24 +88,29 @@ async def _replay(ctx: Context, head: str) -> tuple[str, str | None]:
 def undo(log: RunLog, git: Git) -> str:
     """Add one commit that reverts the run, and return it. History is never rewritten."""
     state = log.state
+    reconcile(log, git)
     if state.undone:
         raise UserError(f"Run {state.run} is already undone.", f"To bring it back: metaorch apply {state.run}")
-    if not state.applied:
+    if not state.applications:
         raise UserError(f"Run {state.run} was not applied, so there is nothing to undo.", "See: metaorch runs")
-    before, after, head = state.applied.before, state.applied.after, git("rev-parse", "HEAD")
-    if not git.is_ancestor(after, head):
+    head = git("rev-parse", "HEAD")
+    applied = [each for each in reversed(state.applications) if git.is_ancestor(each.after, head)]
+    if not applied:
         raise UserError(f"This branch does not have the commits of run {state.run}.", "Switch to the branch that has.")
-    merge = git.merge(after, head, before)
-    if merge.conflicts:
-        raise UserError(
-            f"Later commits changed the same lines in {', '.join(merge.conflicts[:5])}; nothing was undone.",
-            f"Revert by hand: git revert {before[:12]}..{after[:12]}",
-            exit_code=1,
-        )
-    if merge.tree != git.tree(head):
-        span = f"{before[:12]}..{after[:12]}"
-        message = f"Revert metaorch run {state.run}\n\nThis reverts {span}.\n\nMetaorch-Undo: {state.run}\n"
-        new = git.commit(merge.tree, head, message)
+    spans = " ".join(f"{each.before[:12]}..{each.after[:12]}" for each in applied)
+    tree = git.tree(head)
+    for each in applied:
+        merge = git.merge(each.after, tree, each.before)
+        if merge.conflicts:
+            raise UserError(
+                f"Later commits changed the same lines in {', '.join(merge.conflicts[:5])}; nothing was undone.",
+                f"Revert by hand: git revert {spans}",
+                exit_code=1,
+            )
+        tree = merge.tree
+    if tree != git.tree(head):
+        message = f"Revert metaorch run {state.run}\n\nThis reverts {spans}.\n\nMetaorch-Undo: {state.run}\n"
+        new = git.commit(tree, head, message)
         here = git.ask("symbolic-ref", "--quiet", "HEAD")
         if obstacle := checkout.obstacle(git, here) or checkout.fast_forward(git, head, new):
             raise UserError(f"Nothing was undone: {obstacle}", "Then run `metaorch undo` again.", exit_code=1)

@@ -19,7 +19,7 @@ async def run(ctx: Context, task: TaskState) -> None:
     async with ctx.pool.lease(work.commit) as worktree:
         job = Job(ctx, task, worktree, work)
         outcome = await work_on(job)
-        objections = await _polish(job) if isinstance(outcome, Finished) else []
+        objections = await polish(job) if isinstance(outcome, Finished) else []
         await job.snapshot()
         # A claim made after this worker began is no fault of its own: the merge sorts that out.
         claims = dict(claimed.items() & ctx.state.claims(besides=task.id).items())
@@ -36,11 +36,19 @@ async def run(ctx: Context, task: TaskState) -> None:
                 await job.save(*outcome.events, ev.TaskParked(task.id))
 
 
-async def _polish(job: Job) -> list[Finding]:
+async def polish(job: Job) -> list[Finding]:
     """The project's formatter and pre-commit hook. What they rewrite becomes part of the work."""
     ctx, job.touched = job.ctx, True
     base = ctx.state.base
     return await hooks.polish(ctx.checker, ctx.git, ctx.folders, ctx.config.checks, job.worktree, base, job.work.base)
+
+
+async def polish_supplied(ctx: Context, task: TaskState, work: Work) -> tuple[Work, list[Finding]]:
+    async with ctx.pool.lease(work.commit) as worktree:
+        job = Job(ctx, task, worktree, work)
+        objections = await polish(job)
+        await job.save()
+    return job.work, objections
 
 
 async def work_on(job: Job) -> Outcome:

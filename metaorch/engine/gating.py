@@ -8,7 +8,7 @@ from metaorch.core import events as ev
 from metaorch.core.findings import Finding
 from metaorch.core.state import TaskState, Work
 from metaorch.engine import waiting
-from metaorch.engine.attempt import carry
+from metaorch.engine.attempt import carry, polish_supplied
 from metaorch.gates import approvals, contracts, references, scope, static, stubs
 from metaorch.llm.prompts import say
 
@@ -18,7 +18,8 @@ async def run(ctx: Context, task: TaskState) -> None:
     if conflicted:
         ctx.log.record(ev.TaskConflicted(task.id, ()))
         return
-    findings = await asyncio.to_thread(_read, ctx, task, work)
+    work, findings = await polish_supplied(ctx, task, work) if task.supplied else (work, [])
+    findings = findings or await asyncio.to_thread(_read, ctx, task, work)
     broken = (
         [] if findings else await asyncio.to_thread(references.introduced, ctx.git, ctx.index, work.base, work.commit)
     )

@@ -6,7 +6,7 @@ from metaorch.agents.context import Context
 from metaorch.core import events as ev
 from metaorch.core.errors import Pause
 from metaorch.core.state import TaskState
-from metaorch.engine import additions, messages, verdicts
+from metaorch.engine import additions, gating, messages, verdicts
 from metaorch.gates import code
 
 
@@ -61,7 +61,10 @@ def _stack(ctx: Context, tip: str, tasks: list[TaskState]) -> tuple[dict[str, st
     head = start = ctx.git.tree(tip)
     for task in tasks:
         if not task.work:  # its parts did the work
-            trees[task.id] = None
+            if unmet := gating.promises(ctx, task, tip):
+                set_aside.append(ev.AttemptFailed(task.id, tuple(unmet)))
+            else:
+                trees[task.id] = None
             continue
         unmoved = task.work.base == tip and head == start
         merge = ctx.git.merge(task.work.base, tip if unmoved else head, task.work.commit)

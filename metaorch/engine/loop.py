@@ -27,6 +27,9 @@ async def drive(ctx: Context) -> None:
             if minutes and time.monotonic() - began > minutes * 60 and not ctx.state.pause:
                 ctx.log.record(ev.PauseRequested("time", f"it has run for {minutes:g} minutes (run.budget_minutes)"))
             for command in scheduler.decide(ctx.state):
+                # A landing whose tasks were all cancelled is still at work on the tip.
+                if isinstance(command, LandBatch) and any(isinstance(each, LandBatch) for each in jobs.values()):
+                    continue
                 cause = ctx.log.record(scheduler.intent(ctx.state, command))
                 jobs[asyncio.create_task(_job(ctx, command, cause))] = command
             if not jobs:
@@ -66,7 +69,7 @@ async def _job(ctx: Context, command: Command, cause: int) -> None:
 
 
 async def _start(ctx: Context, task: TaskState) -> None:
-    if task.task.expand and not task.work and (parts := await subplan.expand(ctx, task)):
+    if task.task.expand and not (task.work or task.divided) and (parts := await subplan.expand(ctx, task)):
         ctx.log.record(*parts)
     elif voting.wanted(ctx, task) > 1:
         await voting.run(ctx, task)

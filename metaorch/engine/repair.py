@@ -75,7 +75,7 @@ def _repeated(ctx: Context, task: TaskState) -> bool:
 
 def _worth_splitting(task: TaskState) -> bool:
     """Not when one attempt is all that the user allows, nor for a task that is itself a fragment."""
-    return task.attempts > 1 and not task.origin and task.failures[-1][0].gate != "approval"
+    return task.attempts > 1 and not (task.origin or task.divided) and task.failures[-1][0].gate != "approval"
 
 
 async def _reflect(ctx: Context, task: TaskState) -> Reflection:

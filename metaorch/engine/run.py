@@ -9,7 +9,6 @@ from metaorch.core import scheduler
 from metaorch.core.errors import Pause, UserError
 from metaorch.core.plan import Plan
 from metaorch.engine import acceptance, apply, landing, loop, notify, verdicts
-from metaorch.gates import stubs
 from metaorch.host.git import GitError
 from metaorch.planning import planner, refine
 
@@ -27,6 +26,7 @@ class User(Protocol):
 
 
 async def execute(ctx: Context, user: User) -> None:
+    ctx.log.loop = asyncio.get_running_loop()
     ctx.log.subscribe(lambda entry: notify.run(ctx.config.run.notify, ctx.state.root, entry), "run", "question")
     try:
         await _prepare(ctx, user)
@@ -53,8 +53,7 @@ async def _work(ctx: Context, user: User) -> ev.RunPaused | ev.RunFinished:
             case ev.RunFinished(succeeded=True):
                 if await acceptance.adds_work(ctx) or ctx.log.journal.has_mail(state.run):
                     continue
-                left = await asyncio.to_thread(stubs.check, ctx.git, state.base, state.tip)
-                if findings := left or await verdicts.check_all(ctx):
+                if findings := await apply.final_findings(ctx):
                     return ev.RunFinished(False, f"the work as a whole fails: {findings[0]}")
                 await apply.at_end(ctx)
         return ending

@@ -26,6 +26,7 @@ from metaorch.host.tool_servers import ToolServers
 from metaorch.host.worktrees import Pool
 from metaorch.llm.embeddings import embedder
 from metaorch.llm.gateway import Gateway
+from metaorch.llm.meter import Meter
 from metaorch.llm.replies import ReplyCache
 from metaorch.planning import refine
 
@@ -46,8 +47,10 @@ def assemble(
         box = sandbox.choose(SandboxConfig(level="none"), folders)
     keys.watch([model.api_key_env for model in config.models.values()] + [s.token_env for s in config.mcp.values()])
     index, vectors = Index(git, folders.cache / "index", config.run.hides), config.embeddings
-    embed = embedder(vectors.name, vectors.api_base, vectors.api_key_env) if vectors else None
     replies = ReplyCache(folders)
+    gateway = Gateway(log, config, folders, replies if config.run.cache else None)
+    meter = Meter(log, gateway, vectors.name) if vectors else None
+    embed = embedder(vectors.name, vectors.api_base, vectors.api_key_env, meter) if vectors else None
     log.subscribe(replies.forget_after_failure, "task", "run")
     return Context(
         log=log,
@@ -60,7 +63,7 @@ def assemble(
         index=index,
         retriever=Retriever(git, index, folders.cache / "search", config.run.hides, embed),
         templates=templates.load(folders.root),
-        gateway=Gateway(log, config, replies if config.run.cache else None),
+        gateway=gateway,
         roles=roles.load(config, folders.root),
         servers=ToolServers(config.mcp, folders.root),
         attended=attended,
@@ -72,6 +75,8 @@ def start(ctx: Context, request: str, plan: Plan | None, flags: Mapping[str, Any
     # Work that the earlier run landed and the user has not taken yet is built upon, and applied with this run's.
     pending = after and not after.applied and not after.undone and after.tip != after.base
     base = after.tip if after and pending and not ctx.git.is_ancestor(after.tip, head) else head
+    inherited = after if base != head else None
+    exempt = [test for task in inherited.in_phase("landed") for test in task.task.changes_tests] if inherited else []
     started = ev.RunStarted(
         request=request,
         base=base,
@@ -84,7 +89,8 @@ def start(ctx: Context, request: str, plan: Plan | None, flags: Mapping[str, Any
         config=ctx.config.model_dump(mode="json"),
         flags=dict(flags),
         earlier=steering.recap(after) if after else "",
-        fork=(after.fork or after.base) if after and base != head else None,
+        fork=(inherited.applied_tip or inherited.fork or inherited.base) if inherited else None,
+        exempt=(*inherited.exempt, *exempt) if inherited else (),
     )
     ctx.log.record(started, *([refine.drafted(ctx, started.base, plan, given=True)] if plan else []))
 

@@ -47,12 +47,15 @@ def deliver(journal: Journal, state: State, events: Sequence[ev.Event]) -> bool:
     if not (lock := journal.lock(state.run)):
         return True
     with lock:
-        log = RunLog(journal, state.run)
-        log.read_mail(discard=ev.PauseRequested)
-        ended = log.state.status in ("succeeded", "failed")
-        if ended and log.state.count("waiting", "ready", *CLAIMING):
-            log.record(ev.RunPaused("stop", "it has new work to do"))
+        take_mail(RunLog(journal, state.run))
     return False
+
+
+def take_mail(log: RunLog) -> None:
+    """Of a run that is not running. A `stop` that came too late is dropped."""
+    log.read_mail(discard=ev.PauseRequested)
+    if log.state.status in ("succeeded", "failed") and log.state.count("waiting", "ready", *CLAIMING):
+        log.record(ev.RunPaused("stop", "it has new work to do"))
 
 
 def feedback(state: State, text: str) -> list[ev.Event]:
@@ -83,6 +86,9 @@ def cancel(state: State, name: str) -> list[ev.Event]:
 
 def retry(git: Git, state: State, name: str, hint: str | None, revision: str | None) -> list[ev.Event]:
     task = state.tasks[name]
+    if task.parts and task.phase == "cancelled" and not revision:
+        dropped = [part for part in task.parts if state.tasks[part].phase == "cancelled"]
+        return [*(event for part in dropped for event in retry(git, state, part, hint, None)), ev.TaskRetried(name)]
     if task.phase == "landed" or task.parts:
         what = f"was split; retry one of {', '.join(task.parts)}" if task.phase != "landed" else "has landed"
         raise UserError(f"{name} {what}.", "To change landed work, use: metaorch feedback TEXT")

@@ -18,6 +18,8 @@ from metaorch.core.findings import Finding
 from metaorch.engine import guard
 from metaorch.gates import flakes
 
+INHERITED = ""  # in place of a task's id: the unapplied work of the run that this one continues
+
 
 async def verdict(ctx: Context, commit: str) -> Verdict:
     return await _run(ctx, commit, await asyncio.to_thread(ctx.checker.parts, commit), None)
@@ -64,7 +66,10 @@ async def check_base(ctx: Context) -> None:
 
 def _stages(ctx: Context, after: str, commits: Mapping[str, str | None]) -> Iterator[tuple[str, tuple[str, ...]]]:
     """Where to stop and check. A task with exemptions is judged alone, so that no other task can use them."""
-    steps = [(commit, ctx.state.tasks[name].task.changes_tests) for name, commit in commits.items() if commit]
+    exemptions = {
+        name: ctx.state.exempt if name == INHERITED else ctx.state.tasks[name].task.changes_tests for name in commits
+    }
+    steps = [(commit, exemptions[name]) for name, commit in commits.items() if commit]
     for (commit, exempt), (_, following) in pairwise(steps):
         if exempt or following:
             yield commit, exempt
@@ -90,7 +95,8 @@ async def _baseline(ctx: Context, commit: str) -> Verdict:
 
 
 async def _run(ctx: Context, commit: str, parts: tuple[Part, ...], baseline: Verdict | None) -> Verdict:
-    if (result := _recorded(ctx, key := await _key(ctx, commit, parts))) is None:
+    # Checks that could not run say more about the machine than about the tree.
+    if (result := _recorded(ctx, key := await _key(ctx, commit, parts))) is None or result.unrunnable:
         result = await ctx.checker.run(CheckJob(commit, parts, ctx.config.checks.timeout_s))
         ctx.log.record(ev.CheckFinished(key, msgspec.to_builtins(result)))
     return await _again(ctx, commit, parts, result, flakes.lone_failure(baseline, result)) if baseline else result

@@ -4,7 +4,7 @@ import asyncio
 
 from metaorch.agents import reviewer
 from metaorch.agents.context import Context
-from metaorch.agents.job import Finished, Job
+from metaorch.agents.job import Finished, Job, Stopped
 from metaorch.core import events as ev
 from metaorch.core.findings import Finding
 from metaorch.core.state import TaskState, Work
@@ -40,6 +40,8 @@ async def _candidate(ctx: Context, task: TaskState, start: Work, number: int) ->
     async with ctx.pool.lease(work.commit) as worktree:
         job = Job(ctx, task, worktree, work, number)
         outcome = await attempt.work_on(job)
+        if isinstance(outcome, Finished) and (objections := await attempt.polish(job)):
+            outcome = Stopped("; ".join(f"{each} {each.evidence}".strip() for each in objections))
         done, words = (
             (True, outcome.summary) if isinstance(outcome, Finished) else (False, getattr(outcome, "reason", ""))
         )

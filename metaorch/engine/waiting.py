@@ -1,6 +1,7 @@
 """Work that uses what an unfinished task will provide waits for it, and a cycle of such waits is broken."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from metaorch.agents.context import Context
 from metaorch.code.links.base import BROKEN, Link
@@ -53,7 +54,8 @@ async def _break(ctx: Context, task: TaskState, loop: list[str], reason: str) ->
     again = any(
         other.origin in loop and other.id.startswith(f"{other.origin}-interface") for other in state.tasks.values()
     )
-    cut = None if again else await cycles.arbitrate(ctx, [state.tasks[name].task for name in loop], reason)
+    graph = {other.id: replace(other.task, depends_on=other.depends_on) for other in state.tasks.values()}
+    cut = None if again else await cycles.arbitrate(ctx, [graph[name] for name in loop], reason, list(graph.values()))
     if not cut:
         chain = " -> ".join([*loop, task.id])
         raise Pause("cycle", f"these tasks need each other: {chain} ({reason}); cancel one, or retry it with a hint")

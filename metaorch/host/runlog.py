@@ -25,6 +25,7 @@ class RunLog:
     def __init__(self, journal: Journal, run: str) -> None:
         self.journal = journal
         self.state = State(run)
+        self.loop: asyncio.AbstractEventLoop | None = None  # through which other threads reach it
         self._subscribers: list[tuple[tuple[str, ...], Subscriber]] = []
         self._waiters: list[asyncio.Future[None]] = []
         for entry in journal.entries(run):

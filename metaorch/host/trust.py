@@ -12,11 +12,16 @@ from metaorch.core.errors import UserError
 from metaorch.host.folders import Folders, user_config
 
 # Settings that redirect a key, start a program outside the sandbox, or widen the sandbox.
-_RISKY = ("models.*.api_base", "models.*.api_key_env", "embeddings.*", "sandbox.*", "mcp.*", "run.notify")
+_RISKY = (
+    *("models.*.api_base", "models.*.api_key_env", "embeddings.*"),
+    *("sandbox.*", "mcp.*", "run.notify", "cluster.*", "watch.*"),
+)
 
 
 def risky(layer: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in _flat(layer) if value and any(fnmatchcase(key, rule) for rule in _RISKY)}
+    # An empty value grants nothing, except that an empty endpoint sends the user's key to the provider's own.
+    given = ((key, value) for key, value in _flat(layer) if value or key.startswith("models."))
+    return {key: value for key, value in given if any(fnmatchcase(key, rule) for rule in _RISKY)}
 
 
 def require(folders: Folders, layer: dict[str, Any]) -> None:

@@ -94,6 +94,7 @@ class Worktree:
         self._index = self._view / "index"
         self._draft = slot / "draft-index"
         self._record = self.setup / "products.json"
+        self._admitted: set[str] = set()
         self._busy = asyncio.Lock()
 
     @property
@@ -142,9 +143,12 @@ class Worktree:
         finally:
             await self._do(lambda: self._point_at(self._view))
 
-    async def ignored(self, path: str) -> bool:
-        """Whether snapshots would leave out a file at this path."""
-        return await self._do(lambda: self._ignored(path))
+    async def admit(self, path: str) -> bool:
+        """Have snapshots take a new file, unless the project ignores it. The user's private lists have no say."""
+        if await self._do(lambda: self._ignored(path)):
+            return False
+        self._admitted.add(path)
+        return True
 
     def is_set_up(self, part: str, stamp: str) -> bool:
         record = self._records().get(part)
@@ -259,11 +263,13 @@ class Worktree:
                 break
             listed = again
         listed = [line for line in listed if line[0] != "?" or line[2:] not in self._included]
+        files = (self.path / path for path in self._admitted)
+        listed += (f"? {file.relative_to(self.path)}" for file in files if file.is_file() and file.resolve() == file)
         new = {line[2:] for line in listed if line[0] == "?"}
         # What was in a folder that has become a file or a link goes when that is added.
         paths = [line[2:] for line in listed if new.isdisjoint(map(str, PurePosixPath(line[2:]).parents))]
         if paths:
-            names = os.fsencode("".join(f"{path}\0" for path in sorted(paths)))
+            names = os.fsencode("".join(f"{path}\0" for path in sorted(set(paths))))
             self._git("update-index", "--add", "--remove", "--replace", "-z", "--stdin", index=self._draft, stdin=names)
 
     def _ignored(self, path: str) -> bool:
@@ -271,7 +277,8 @@ class Worktree:
             return True
         if path in self._included or matches(path, (*LITTER, *self._kept())):
             return path not in self._list("--", path)
-        return self._call("check-ignore", "-q", "--", f"./{path}")[0] == 0
+        found = self._call("check-ignore", "-v", "-z", "--stdin", stdin=os.fsencode(f"./{path}\0"))[1].split(b"\0")
+        return len(found) > 3 and not os.path.isabs(found[0]) and not found[2].startswith(b"!")
 
     def _records(self) -> dict[str, tuple[str, list[str]]]:
         """By part, the stamp of its set-up and the paths that it produced."""

@@ -12,6 +12,7 @@ from typing import Any
 from metaorch.host import folders
 from metaorch.host.cache import Cache
 from metaorch.llm import provider
+from metaorch.llm.meter import Meter, Vectors
 
 Embed = Callable[[Sequence[str]], list[list[float]]]
 
@@ -20,9 +21,15 @@ _LOCAL_TOKENS = 256
 _TIMEOUT_S = 30
 
 
-def embedder(name: str, api_base: str | None, api_key_env: str | None) -> Embed:
+def embedder(name: str, api_base: str | None, api_key_env: str | None, meter: Meter | None = None) -> Embed:
     """Nothing is loaded before the first call. After a failure it warns once, and from then on returns no vectors."""
-    compute: Embed = _local if name == "local" else partial(_remote, name, api_base, api_key_env)
+
+    def compute(texts: Sequence[str]) -> Vectors:
+        if name == "local":
+            return _local(texts)
+        buy = partial(_remote, name, api_base, api_key_env, texts)
+        return meter(texts, buy) if meter else buy()[0]
+
     # Providers do not return quite the same numbers twice, so keeping them also keeps prompts the same.
     kept = Cache(folders.user_cache() / "embeddings")
     lock, failed = threading.Lock(), threading.Event()
@@ -58,7 +65,7 @@ def _reason(error: Exception, api_key_env: str | None) -> str:
     return "".join(filter(str.isprintable, " ".join(text.split())))[:200]
 
 
-def _remote(name: str, api_base: str | None, api_key_env: str | None, texts: Sequence[str]) -> list[list[float]]:
+def _remote(name: str, api_base: str | None, api_key_env: str | None, texts: Sequence[str]) -> tuple[Vectors, int]:
     key = os.environ.get(api_key_env, "").strip() if api_key_env else None
     if key == "":
         raise LookupError(f"{api_key_env} is not set")
@@ -66,7 +73,8 @@ def _remote(name: str, api_base: str | None, api_key_env: str | None, texts: Seq
         key = "none"  # a local server wants no key, but the client insists on one
     litellm = provider.preload().result()
     response = litellm.embedding(model=name, input=list(texts), api_base=api_base, api_key=key, timeout=_TIMEOUT_S)
-    return [each["embedding"] for each in sorted(response.data, key=lambda each: each["index"])]
+    vectors = [each["embedding"] for each in sorted(response.data, key=lambda each: each["index"])]
+    return vectors, getattr(response.usage, "prompt_tokens", 0) or 0
 
 
 def _local(texts: Sequence[str]) -> list[list[float]]:

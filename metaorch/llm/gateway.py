@@ -15,6 +15,7 @@ from metaorch.core.config import Config
 from metaorch.core.errors import OverCap, Pause
 from metaorch.core.text import tokens
 from metaorch.host import keys
+from metaorch.host.folders import Folders
 from metaorch.host.runlog import RunLog
 from metaorch.llm import provider
 from metaorch.llm.provider import Answer, Failure, Model
@@ -49,7 +50,8 @@ class ToolsRefused(Exception):
 
 
 class Gateway:
-    def __init__(self, log: RunLog, config: Config, replies: ReplyCache | None = None) -> None:
+    def __init__(self, log: RunLog, config: Config, folders: Folders, replies: ReplyCache | None = None) -> None:
+        self._folders = folders
         self._replies = replies
         self._down: set[str] = set()  # models that have given way to their fallback
         self._log = log
@@ -126,11 +128,18 @@ class Gateway:
             free = ev.CallAnswered(request.key, request.purpose, request.task, name, 0, 0, 0.0, 0.0, reused=True)
             self._log.record(free, reply := structs.replace(known, key=f"reply/{request.key}"))
             return reply
-        await self._reserve(model, request)
+        most = min(self._most_tokens(request), model.context_tokens)
+        usd, size = model.cost(most, model.max_output_tokens) or 0.0, most + model.max_output_tokens
+        self._mind_task_caps(request, usd, size)
+        await self.reserve(request.key, usd, size)
         started = time.monotonic()
-        result = await provider.send(model, list(request.messages), self._headers(request), **options)
+        try:
+            result = await provider.send(model, list(request.messages), self._headers(request), **options)
+        except asyncio.CancelledError:
+            self._log.record(ev.CallEnded(request.key, charged=True))
+            raise
         if isinstance(result, Failure):
-            self._log.record(ev.CallEnded(request.key))
+            self._log.record(ev.CallEnded(request.key, result.charged))
             named = (name for name in options if any(word in result.message for word in _OPTIONAL.get(name, ())))
             return Failure(result.kind, result.message, result.retry_after, next(named, None))
         reply = ev.ReplyReceived(f"reply/{request.key}", result.text, result.calls, result.cut_off, result.reasoning)
@@ -139,19 +148,16 @@ class Gateway:
             self._replies.put(identity, self._log.state.run, reply)
         return reply
 
-    async def _reserve(self, model: Model, request: Request) -> None:
-        """Hold the most that this call can cost. If others' reservations are in the way, wait for them."""
-        most = min(self._most_tokens(request), model.context_tokens)
-        usd, size = model.cost(most, model.max_output_tokens) or 0.0, most + model.max_output_tokens
+    async def reserve(self, call: str, usd: float, size: int) -> None:
+        """Hold the most that a call can cost. If others' reservations are in the way, wait for them."""
         budget = self._log.state.budget
-        self._mind_task_caps(request, usd, size)
         self._mind_pause()
         while reason := budget.shortfall(usd, size):
             if not budget.reserved:
                 raise Pause("budget", reason)
             await self._log.changed()
             self._mind_pause()
-        self._log.record(ev.CallStarted(request.key, usd, size))
+        self._log.record(ev.CallStarted(call, usd, size))
 
     def _mind_task_caps(self, request: Request, usd: float, size: int) -> None:
         if task := self._log.state.tasks.get(request.task or ""):

@@ -60,6 +60,7 @@ class Failure:
     message: str
     retry_after: float | None = None
     parameter: str | None = None  # an optional one that the message complains of
+    charged: bool = False  # the provider may have done the work, and billed it
 
 
 @cache
@@ -179,4 +180,6 @@ def _failure(litellm: Any, error: Exception, key: str | None) -> Failure:
     if status in (400, 404, 422) or "does not support" in message or "not found" in message:
         return Failure("refused", message)
     wait = (getattr(error, "litellm_response_headers", None) or {}).get("retry-after", "")
-    return Failure("busy", message, float(wait) if wait.replace(".", "", 1).isdigit() else None)
+    # A reply that came too late, or that we could not read, was still generated.
+    charged = isinstance(error, (litellm.Timeout, LookupError, AttributeError)) or "Invalid response object" in message
+    return Failure("busy", message, float(wait) if wait.replace(".", "", 1).isdigit() else None, charged=charged)

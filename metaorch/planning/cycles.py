@@ -22,9 +22,13 @@ class Cut:
     user: str
 
 
-async def arbitrate(ctx: Context, loop: Sequence[Task], reason: str, taken: Sequence[str] = ()) -> Cut | None:
-    """Each task of `loop` needs the next, and the last needs the first."""
-    names = [task.id for task in loop]
+async def arbitrate(ctx: Context, loop: Sequence[Task], reason: str, tasks: Sequence[Task]) -> Cut | None:
+    """Each task of `loop` needs the next, and the last needs the first. `tasks` is the whole graph."""
+    names, taken = [task.id for task in loop], [task.id for task in tasks]
+    # The stub must wait for nothing that waits for the cycle.
+    held = set(names)
+    while more := {task.id for task in tasks if held.intersection(task.depends_on)} - held:
+        held |= more
 
     def accept(data: Any) -> Cut | Invalid:
         if not isinstance(data, dict) or data.get("task") not in names or not isinstance(data.get("interface"), str):
@@ -36,7 +40,7 @@ async def arbitrate(ctx: Context, loop: Sequence[Task], reason: str, taken: Sequ
             description=say("stub_task", interface=data["interface"], owner=owner.id, marker=stubs.marker(owner.id)),
             role=owner.role,
             files=owner.files,
-            depends_on=tuple(name for name in owner.depends_on if name not in names),
+            depends_on=tuple(name for name in owner.depends_on if name not in held),
         )
         return Cut(stub, owner.id, names[at - 1])
 

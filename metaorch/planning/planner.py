@@ -36,7 +36,7 @@ class _Explore:
 
 async def draft(ctx: Context, previous: Plan | None = None, comment: str = "", *, may_ask: bool) -> Plan | Question:
     """A plan for the run's request; with a comment, a revision of the previous one."""
-    state = ctx.state
+    state, ctx.log.loop = ctx.state, asyncio.get_running_loop()
     # The survey runs beside the model library's import.
     model, snapshot = await asyncio.gather(ctx.gateway.model("strong"), asyncio.to_thread(ctx.index.at, state.tip))
     if tokens(state.request) > model.prompt_tokens // 2:
@@ -120,7 +120,7 @@ async def _uncycled(ctx: Context, data: Any) -> Plan | None:
             return plan
         tasks = {task.id: task for task in plan.tasks}
         if len(loop) < 3 or not (
-            cut := await cycles.arbitrate(ctx, [tasks[name] for name in loop[:-1]], "", list(tasks))
+            cut := await cycles.arbitrate(ctx, [tasks[name] for name in loop[:-1]], "", plan.tasks)
         ):
             break
         plan = replace(plan, tasks=cycles.rewired(plan.tasks, cut))

@@ -17,7 +17,7 @@ def test_included_files_are_copied_and_never_committed(repo):
                 assert {path.name for path in worktree.path.iterdir()} == {".git", ".worktreeinclude", ".env", "local"}
                 assert repo.sh("cat .env local/*", worktree.path) == "A=1old"
                 repo.write(worktree.path, {".env": "A=2", "local/new": ""})
-                assert await worktree.ignored("local/é b")
+                assert not await worktree.admit("local/é b")
                 assert [change.path for change in repo.git.changes(commit, await worktree.snapshot())] == ["local/new"]
 
     asyncio.run(work())
@@ -36,7 +36,7 @@ def test_submodules_come_from_the_users_copies(repo, tmp_path):
             async with repo.pool.lease("HEAD") as worktree:
                 assert repo.sh("cat deps/lib/file* deps/lib/inner/file", worktree.path) == "lib\ninner\n"
                 repo.write(worktree.path, {"deps/lib/file": "edited", "deps/lib/file2": "new"})
-                assert await worktree.ignored("deps/lib/file")
+                assert not await worktree.admit("deps/lib/file")
                 assert await worktree.snapshot() == repo.git.tree("HEAD")
         async with repo.pool.lease(without) as worktree:
             assert not (worktree.path / "deps").exists()

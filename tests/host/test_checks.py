@@ -123,7 +123,7 @@ def test_what_set_up_made_is_kept_until_its_inputs_change(repo):
         async with repo.pool.lease("HEAD") as worktree:
             repo.write(worktree.path, {"mine": ""})
             assert (await checker.shell(worktree, "cat deps/list", 60)).output == "2"
-            assert await worktree.ignored("deps/new")
+            assert not await worktree.admit("deps/new")
             return await worktree.snapshot()
 
     assert [change.path for change in repo.git.changes("HEAD", asyncio.run(work()))] == ["mine"]

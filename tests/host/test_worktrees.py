@@ -103,7 +103,7 @@ def test_ignored_agrees_with_snapshots(repo):
                 "kept.log",
                 "node_modules/kept.js",
             ]
-            ignored = {name for name in names if await worktree.ignored(name)}
+            ignored = {name for name in names if not await worktree.admit(name)}
             assert ignored == set(names[:3])
             repo.write(worktree.path, dict.fromkeys(names, "new"))
             assert {change.path for change in repo.git.changes(start, await worktree.snapshot())} == set(names[3:])

@@ -7,7 +7,22 @@ from typing import Annotated
 import typer
 
 from metaorch import __version__
-from metaorch.cli import learning_commands
+from metaorch.cli import automation_commands, completion, learning_commands
+from metaorch.cli.arguments import (
+    Agent,
+    Budget,
+    Events,
+    Jobs,
+    Json,
+    Model,
+    NoCache,
+    NoSandbox,
+    OfRun,
+    PlanFile,
+    Run,
+    TaskId,
+    Yes,
+)
 
 app = typer.Typer(
     help="Plan a request as a task graph, run coding agents in parallel, and commit only what passed.",
@@ -23,24 +38,6 @@ class Format(StrEnum):
     mermaid = "mermaid"
     dot = "dot"
     json = "json"
-
-
-Run = Annotated[str | None, typer.Argument(help="A run's id, or either end of it. Default: the latest.")]
-Json = Annotated[bool, typer.Option("--json", help="Print one JSON document, and nothing else, on standard output.")]
-Yes = Annotated[bool, typer.Option("--yes", "-y", help="Accept the plan, and the creation of a repository.")]
-Model = Annotated[str | None, typer.Option(metavar="NAME", help="Use this model (any litellm name) for everything.")]
-Agent = Annotated[
-    str | None, typer.Option(metavar="NAME", help="Have this coding agent of yours plan, work and review.")
-]
-Jobs = Annotated[int | None, typer.Option("--jobs", "-j", min=1, metavar="N", help="Workers at a time.")]
-Budget = Annotated[float | None, typer.Option(min=0, metavar="USD", help="The most that the run may cost in all.")]
-NoSandbox = Annotated[
-    bool, typer.Option("--no-sandbox", help="Run the project's and the workers' commands unconfined.")
-]
-NoCache = Annotated[bool, typer.Option("--no-cache", help="Reuse no reply from an earlier run.")]
-OfRun = Annotated[str | None, typer.Option("--run", help="Default: the latest run that has this task.")]
-TaskId = Annotated[str, typer.Argument(help="A task's id.")]
-PlanFile = Annotated[Path | None, typer.Option("--plan", metavar="FILE", help="A .json or .toml plan.")]
 
 
 def _version(wanted: bool) -> None:
@@ -72,6 +69,7 @@ def build(
     scope: Annotated[list[Path] | None, typer.Option(metavar="PATH", help="Change and check only this folder.")] = None,
     follow: Annotated[bool, typer.Option("--continue", help="Build on the last run, with a summary of it.")] = False,
     no_sandbox: NoSandbox = False,
+    events: Events = False,
     json: Json = False,
 ) -> None:
     """Plan a request and run it."""
@@ -84,7 +82,7 @@ def build(
         "no_apply": no_apply,
         "no_sandbox": no_sandbox,
     }
-    flags |= {"no_cache": no_cache, "scope": scope, "agent": agent}
+    flags |= {"no_cache": no_cache, "scope": scope, "agent": agent, "events": events}
     raise typer.Exit(running.build(request, plan, flags, follow=follow, yes=yes, as_json=json))
 
 
@@ -120,13 +118,14 @@ def resume(
     retry_failed: Annotated[bool, typer.Option("--retry-failed", help="Give failed tasks new attempts.")] = False,
     no_sandbox: NoSandbox = False,
     yes: Yes = False,
+    events: Events = False,
     json: Json = False,
 ) -> None:
     """Go on with a paused, interrupted or failed run."""
     from metaorch.cli import running
     from metaorch.core.events import RunResumed
 
-    flags = {"model": model, "no_sandbox": no_sandbox}
+    flags = {"model": model, "no_sandbox": no_sandbox, "events": events}
     limits = RunResumed(jobs, budget, budget_tokens)
     raise typer.Exit(running.resume(run, limits, flags, retry_failed=retry_failed, yes=yes, as_json=json))
 
@@ -269,7 +268,11 @@ def apply(
 
 
 @app.command()
-def undo(run: Annotated[str | None, typer.Argument(help="Default: the latest applied run.")] = None) -> None:
+def undo(
+    run: Annotated[
+        str | None, typer.Argument(help="Default: the latest applied run.", autocompletion=completion.runs)
+    ] = None,
+) -> None:
     """Revert an applied run with a new commit."""
     from metaorch.cli import results
 
@@ -321,6 +324,7 @@ def demo(no_sandbox: NoSandbox = False, json: Json = False) -> None:
     raise typer.Exit(demo.run({"no_sandbox": no_sandbox}, as_json=json))
 
 
+app.add_typer(automation_commands.app)
 app.add_typer(learning_commands.app)
 
 

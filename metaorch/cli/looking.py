@@ -1,4 +1,4 @@
-"""dag, status, runs and show: readers, which work while a run writes."""
+"""dag, status, runs, show and report: readers, which work while a run writes."""
 
 import subprocess
 from pathlib import Path
@@ -19,16 +19,28 @@ def open_journal() -> tuple[Folders, Journal]:
     return found, Journal(found.state if found.state.exists() else None)
 
 
-def report(state: State, found: Folders, as_json: bool) -> None:
-    """The closing summary; with JSON it goes to standard error."""
+def report(state: State, found: Folders, as_json: bool, *, aside: bool = False) -> None:
+    """The closing summary; with JSON, or `aside`, it goes to standard error."""
     from metaorch.ui.summary import summary
 
-    console = text.console(stderr=as_json)
-    command = ["git", "diff-tree", f"--stat={console.width - 2}", "--stat-count=20", "-M", state.base, state.tip]
-    changed = subprocess.run(command, cwd=found.root, capture_output=True).stdout if state.tip != state.base else b""
-    summary(console, state, changed.decode(errors="replace").rstrip())
+    console = text.console(stderr=as_json or aside)
+    summary(console, state, _diffstat(state, found, console.width - 2))
     if as_json:
         print_json(formats.run_document(state))
+
+
+def markdown(run: str | None) -> None:
+    from metaorch.ui.report import report
+
+    found, journal = open_journal()
+    state = journal.load(journal.find(run))
+    print(report(state, journal.entries(state.run), _diffstat(state, found, 80)), end="")
+
+
+def _diffstat(state: State, found: Folders, width: int) -> str:
+    command = ["git", "diff-tree", f"--stat={width}", "--stat-count=20", "-M", state.base, state.tip]
+    changed = subprocess.run(command, cwd=found.root, capture_output=True).stdout if state.tip != state.base else b""
+    return changed.decode(errors="replace").rstrip()
 
 
 def status(run: str | None, as_json: bool) -> None:

@@ -17,7 +17,7 @@ from metaorch.core.errors import UserError
 from metaorch.core.plan import Plan
 from metaorch.core.state import State
 from metaorch.engine import repository, run, session, steering
-from metaorch.host import documents, folders, settings
+from metaorch.host import documents, event_stream, folders, settings, telemetry
 from metaorch.host.folders import Folders
 from metaorch.host.journal import Journal
 from metaorch.host.runlog import RunLog, writing
@@ -34,6 +34,7 @@ def build(request: str | None, file: Path | None, flags: Flags, *, follow: bool,
         raise UserError(
             "Nothing to build.", 'Give a request, as in: metaorch build "add a --verbose flag"; or --plan FILE.'
         )
+    _one_format(flags, as_json)
     wanted = "" if request is None else _request(request)
     found = folders.find(Path.cwd())
     last = _last_run(found, required=follow) if follow or steering.is_follow_up(wanted) else None
@@ -69,7 +70,7 @@ def start(
         ctx = session.assemble(log, found, config, attended=approval.interactive())
         repository.try_committing(ctx.git)
         session.start(ctx, request, given, flags, after)
-        return _watch(ctx, yes, as_json)
+        return _watch(ctx, flags, yes, as_json)
 
 
 def resume(
@@ -77,12 +78,15 @@ def resume(
 ) -> int:
     if not math.isfinite(limits.budget_usd or 0):
         raise UserError("--budget must be a finite number.")
+    _one_format(flags, as_json)
     found, journal = looking.open_journal()
     with writing(journal, journal.find(name)) as log:
         state = log.state
         steering.take_mail(log)
         if state.status == "succeeded" or (state.status == "failed" and state.plan and not retry_failed):
-            looking.report(state, found, as_json)
+            if flags.get("events"):
+                event_stream.follow(log)
+            looking.report(state, found, as_json, aside=bool(flags.get("events")))
             return exits.code_for(state)
         found = session.home(state, found)
         config = session.stored_config(state, found, flags)
@@ -90,7 +94,7 @@ def resume(
         ctx = session.assemble(log, found, config, attended=approval.interactive())
         retries = [ev.TaskRetried(task.id, state.attempts) for task in state.in_phase("failed") if retry_failed]
         log.record(limits, *retries)
-        return _watch(ctx, yes, as_json)
+        return _watch(ctx, flags, yes, as_json)
 
 
 def plan(request: str, output: Path | None, flags: Flags, *, yes: bool, as_json: bool) -> int:
@@ -134,6 +138,13 @@ def with_model(config: Config) -> Config:
     return config
 
 
+def _one_format(flags: Flags, as_json: bool) -> None:
+    if flags.get("events") and as_json:
+        raise UserError(
+            "--events and --json both need standard output.", "Use --events, and afterwards: metaorch status --json"
+        )
+
+
 def _last_run(found: Folders | None, *, required: bool) -> State | None:
     journal = Journal(found.state if found and found.state.exists() else None)
     return journal.load(journal.find(None)) if required or journal.runs() else None
@@ -166,17 +177,20 @@ def _repository(found: Folders | None, yes: bool) -> Folders:
     return created
 
 
-def _watch(ctx: Context, yes: bool, as_json: bool) -> int:
+def _watch(ctx: Context, flags: Flags, yes: bool, as_json: bool) -> int:
     """Run with the live view, then print the summary."""
-    if not asyncio.run(_execute(ctx, yes, as_json)):
-        ctx.state.status = "interrupted"
-    looking.report(ctx.state, ctx.folders, as_json)
+    if events := bool(flags.get("events")):
+        event_stream.follow(ctx.log)
+    with telemetry.tracing(ctx.log):
+        if not asyncio.run(_execute(ctx, yes, as_json or events)):
+            ctx.state.status = "interrupted"
+    looking.report(ctx.state, ctx.folders, as_json, aside=events)
     return exits.code_for(ctx.state)
 
 
-async def _execute(ctx: Context, yes: bool, as_json: bool) -> bool:
+async def _execute(ctx: Context, yes: bool, aside: bool) -> bool:
     """False if a signal ended it."""
-    view = approval.Screen(ctx, text.console(stderr=as_json), yes=yes)
+    view = approval.Screen(ctx, text.console(stderr=aside), yes=yes)
     work = asyncio.create_task(run.execute(ctx, view))
 
     def interrupt() -> None:

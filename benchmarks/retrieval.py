@@ -18,6 +18,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from benchmarks import sources
 from metaorch.code import languages, ranking
 from metaorch.code.index import Index
 from metaorch.code.retrieval import Retriever, passages
@@ -39,10 +40,6 @@ OFF_TOPIC = (
     "Add a shopping cart with coupons, loyalty points and gift cards, and email the customer an invoice",
     "给购物车添加优惠券功能",
 )
-DOWNLOADS = Path(tempfile.gettempdir(), "metaorch-retrieval")
-SOURCES = (
-    "deb-src [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] http://deb.debian.org/debian bookworm main"
-)
 TOP = 10
 Results = dict[str, list[tuple[float, ...]]]  # by method, a row for each change
 _FIELD = re.compile(
@@ -52,17 +49,11 @@ _FIELD = re.compile(
 
 
 def fetch(package: str) -> Path:
-    folder, lists = DOWNLOADS / package, DOWNLOADS / "lists"
-    options = {"Etc::sourcelist": DOWNLOADS / "sources.list", "Etc::sourceparts": "-", "State::lists": lists}
-    apt = ["apt-get", "-qq", f"-oDir::Cache={DOWNLOADS}", *(f"-oDir::{key}={value}" for key, value in options.items())]
-    if not any(lists.glob("*Sources*")):
-        (lists / "partial").mkdir(parents=True, exist_ok=True)
-        (DOWNLOADS / "sources.list").write_text(SOURCES + "\n")
-        subprocess.run([*apt, "update"], check=True)
+    folder = sources.DOWNLOADS / f"{package}-unpatched"
     if not folder.exists():
-        with tempfile.TemporaryDirectory(dir=DOWNLOADS) as scratch:
+        with tempfile.TemporaryDirectory() as scratch:
             quietly = {"cwd": scratch, "check": True, "capture_output": True}
-            subprocess.run([*apt, "source", "--download-only", package], **quietly)
+            sources.apt("bookworm", Path(scratch), "source", "--download-only", package)
             subprocess.run(["dpkg-source", "--skip-patches", "-x", *Path(scratch).glob("*.dsc"), "tree"], **quietly)
             git = Git(Path(scratch, "tree"))
             git("init", "-q")

@@ -1,6 +1,6 @@
 """The Go code graph on Debian's library sources, and on the sources of Go's own commands.
 
-    python benchmarks/code_graph/go.py edges|releases|seeded [PACKAGE ...] [--folder DIR]
+    python -m benchmarks.code_graph.go edges|releases|seeded [PACKAGE ...]
 
 Needs Debian's apt-get and dpkg-deb, and micromamba.
 """
@@ -10,11 +10,12 @@ import os
 import subprocess
 from pathlib import Path
 
-import trials
-from harness import Scratch, agreement
+from benchmarks import sources
+from benchmarks.code_graph import trials
+from benchmarks.code_graph.harness import Scratch, agreement
+from benchmarks.sources import DOWNLOADS, SUITES
 
 GO = "1.24.13"
-SUITES = ("bookworm", "trixie")
 LIBRARIES = {
     "x/net": ("golang-golang-x-net-dev", "golang.org/x/net"),
     "x/tools": ("golang-golang-x-tools-dev", "golang.org/x/tools"),
@@ -25,63 +26,43 @@ COMPARED = ("x/tools", "cmd")
 SEEDED = ("x/net", "prometheus", "go-git")
 
 
-def toolchain(folder: Path) -> Path:
-    place = folder / f"go-{GO}"
+def toolchain() -> Path:
+    place = DOWNLOADS / f"go-{GO}"
     if not place.exists():
         subprocess.run(["micromamba", "create", "-qy", "-p", place, "-c", "conda-forge", f"go-nocgo={GO}"], check=True)
     return place.resolve() / "go"
 
 
-def apt(folder: Path, *words: str) -> None:
-    """With lists of its own, so that the machine's stay as they are."""
-    settings = {"Etc::SourceList": folder / "sources.list", "Etc::SourceParts": "-", "State::Lists": folder / "lists"}
-    options = [f"-oDir::{name}={value}" for name, value in (settings | {"Cache": folder}).items()]
-    subprocess.run(["apt-get", "-qq", *options, *words], cwd=folder, check=True)
-
-
-def fetch(folder: Path, package: str, release: int) -> Path:
+def fetch(package: str, suite: str = SUITES[-1]) -> Path:
     if package == "cmd":
-        return toolchain(folder) / "src/cmd"
-    (name, module), suite = LIBRARIES[package], SUITES[release]
-    place = folder / suite / name
-    if not (folder / "lists").exists():
-        (folder / "lists/partial").mkdir(parents=True)
-        key = "[signed-by=/usr/share/keyrings/debian-archive-keyring.gpg]"
-        lines = (f"deb {key} http://deb.debian.org/debian {each} main\n" for each in SUITES)
-        (folder / "sources.list").write_text("".join(lines))
-        apt(folder, "update")
-    if not place.exists():
-        apt(folder, "download", f"{name}/{suite}")
-        place.parent.mkdir(exist_ok=True)
-        archive = next(folder.glob(f"{name}_*.deb"))
-        subprocess.run(["dpkg-deb", "-x", archive, place], check=True)
-        archive.unlink()
-    return place / "usr/share/gocode/src" / module
+        return toolchain() / "src/cmd"
+    name, module = LIBRARIES[package]
+    return sources.debian(name, suite) / "share/gocode/src" / module
 
 
-def go(folder: Path, where: Path, *words: str | Path, stdin: str = "") -> str:
-    root = toolchain(folder)
-    env = {"GOROOT": str(root), "GOCACHE": str(folder / "cache"), "GOPROXY": "off", "GOTOOLCHAIN": "local"}
-    env |= {"CGO_ENABLED": "0", "GOFLAGS": "", "GOMODCACHE": str(folder / "modules")}
+def go(where: Path, *words: str | Path, stdin: str = "") -> str:
+    root = toolchain()
+    env = {"GOROOT": str(root), "GOCACHE": str(DOWNLOADS / "cache"), "GOPROXY": "off", "GOTOOLCHAIN": "local"}
+    env |= {"CGO_ENABLED": "0", "GOFLAGS": "", "GOMODCACHE": str(DOWNLOADS / "modules")}
     command = [root.parent / "bin/go", *words]
     return subprocess.run(
-        command, cwd=where, env=os.environ | env, input=stdin, text=True, check=True, stdout=-1
+        command, cwd=where, env=os.environ | env, input=stdin, text=True, check=True, stdout=subprocess.PIPE
     ).stdout
 
 
-def listing(folder: Path, source: Path) -> str:
+def listing(source: Path) -> str:
     """Dependencies are not fetched, so the module is listed under a go.mod that requires none."""
     if source.name == "cmd":
-        return go(folder, source, "list", "-e", "-json", "./...")
+        return go(source, "list", "-e", "-json", "./...")
     lines = (source / "go.mod").read_text().splitlines(keepends=True)
-    (folder / "alone.mod").write_text("".join(line for line in lines if line.startswith(("module ", "go "))))
-    return go(folder, source, "list", "-e", "-json", f"-modfile={folder / 'alone.mod'}", "./...")
+    (DOWNLOADS / "alone.mod").write_text("".join(line for line in lines if line.startswith(("module ", "go "))))
+    return go(source, "list", "-e", "-json", f"-modfile={DOWNLOADS / 'alone.mod'}", "./...")
 
 
-def edges(folder: Path, scratch: Scratch, package: str) -> None:
+def edges(scratch: Scratch, package: str) -> None:
     """From a package's folder to a file, among the files that this platform builds."""
-    source = fetch(folder, package, 1)
-    packages = json.loads("[" + listing(folder, source).replace("\n}\n{", "\n},{") + "]")
+    source = fetch(package)
+    packages = json.loads("[" + listing(source).replace("\n}\n{", "\n},{") + "]")
     by_path = {each["ImportPath"]: each for each in packages}
 
     def files(each: dict, *kinds: str) -> list[str]:
@@ -100,17 +81,17 @@ def edges(folder: Path, scratch: Scratch, package: str) -> None:
     print(f"{package}: {agreement(ours, theirs)}")
 
 
-def releases(folder: Path, scratch: Scratch, package: str) -> None:
-    trials.compare(scratch, package, fetch(folder, package, 0), fetch(folder, package, 1))
+def releases(scratch: Scratch, package: str) -> None:
+    trees = [scratch.tree(fetch(package, suite)) for suite in SUITES]
+    trials.compare(scratch, sources.debian_title(LIBRARIES[package][0], *SUITES), *trees)
 
 
-def seeded(folder: Path, scratch: Scratch, package: str) -> None:
-    source = fetch(folder, package, 1)
+def seeded(scratch: Scratch, package: str) -> None:
+    source = fetch(package)
     oracle = Path(__file__).resolve().with_name("types_oracle.go")
-    names = json.loads(go(folder, folder, "run", oracle, stdin=listing(folder, source)))
+    names = json.loads(go(DOWNLOADS, "run", oracle, stdin=listing(source)))
     trials.seed(scratch, package, source, [each | {"path": os.path.relpath(each["path"], source)} for each in names])
 
 
 if __name__ == "__main__":
-    modes = {"edges": (edges, COMPARED), "releases": (releases, tuple(LIBRARIES)), "seeded": (seeded, SEEDED)}
-    trials.main(__doc__, "go", modes)
+    trials.main(__doc__, edges=(edges, COMPARED), releases=(releases, tuple(LIBRARIES)), seeded=(seeded, SEEDED))

@@ -1,26 +1,24 @@
 """The Java code graph on source releases from Debian.
 
-    python benchmarks/code_graph/java.py edges|releases|seeded [PACKAGE ...] [--folder DIR]
+    python -m benchmarks.code_graph.java edges|releases|seeded [PACKAGE ...]
 
 Needs apt-get, and a JDK for javac and jdeps.
 """
 
-import argparse
 import random
 import re
 import subprocess
 import tempfile
-import time
-from collections import Counter
 from pathlib import Path
 
-from debian_sources import SUITES, fetch, version
-from harness import Edges, Scratch, agreement
+from benchmarks import sources
+from benchmarks.code_graph import trials
+from benchmarks.code_graph.harness import Edges, Scratch, agreement
+from benchmarks.sources import SUITES
 
 RELEASES = ("commons-io", "libcommons-compress-java", "libgoogle-gson-java", "guava-libraries")
 # Their main code needs only the JDK, so javac can judge it.
 COMPILED = ("commons-io", "libgoogle-gson-java")
-SEEDS = 40
 QUICK = "-XX:TieredStopAtLevel=1"
 
 
@@ -52,38 +50,32 @@ def jdeps_edges(source: Path, files: list[str]) -> Edges:
     return {(homes[one], homes[other]) for one, other in pairs if one != other and {one, other} <= homes.keys()}
 
 
-def edges(folder: Path, scratch: Scratch, package: str) -> None:
-    source = fetch(folder, package)
+def edges(scratch: Scratch, package: str) -> None:
+    source = sources.debian(package)
     tree, (_, files) = scratch.tree(source), main_code(source)
-    start = time.perf_counter()
     ours = {each for each in scratch.edges(tree) if set(each) <= set(files)}
-    print(f"{package} {version(folder, package)} ({time.perf_counter() - start:.1f} s from cold)")
+    print(sources.debian_title(package))
     compiled = jdeps_edges(source, files)
     named = {(user, home) for user, home, kind, *_ in javac_names(source, files) if kind == "TYPE"}
     print(f"against jdeps: {agreement(ours, compiled)}")
     print(f"against jdeps and the types that javac binds in the source: {agreement(ours, compiled | named)}")
 
 
-def releases(folder: Path, scratch: Scratch, package: str) -> None:
-    before, after = (scratch.tree(fetch(folder, package, suite)) for suite in SUITES)
-    found, changed = scratch.findings(before, after), len(scratch.git.changes(before, after))
-    versions = " to ".join(version(folder, package, suite) for suite in SUITES)
-    print(f"{package} {versions}: {changed} files changed, {len(found)} findings")
-    for finding in found:
-        print(f"  {finding}")
+def releases(scratch: Scratch, package: str) -> None:
+    trees = [scratch.tree(sources.debian(package, suite)) for suite in SUITES]
+    trials.compare(scratch, sources.debian_title(package, *SUITES), *trees)
 
 
-def seeded(folder: Path, scratch: Scratch, package: str) -> None:
-    source = fetch(folder, package)
+def seeded(scratch: Scratch, package: str) -> None:
+    source = sources.debian(package)
     root, files = main_code(source)
-    tree, users = scratch.tree(source / root), dict[tuple[str, ...], list[str]]()
+    tally, users = trials.Tally(scratch, source / root), dict[tuple[str, ...], list[str]]()
     for user, *definition, namesakes in javac_names(source, files):
         # The loss of a member whose name a supertype has too may break nothing.
         is_written = definition[0].startswith(f"{root}/") and int(definition[-1]) > 0
         if is_written and definition[1] != "CONSTRUCTOR" and namesakes != "inherited":
             users.setdefault((*definition, namesakes), []).append(user.removeprefix(f"{root}/"))
-    tried, caught = Counter(), Counter()
-    for number, definition in enumerate(random.Random(0).sample(sorted(users), SEEDS)):
+    for number, definition in enumerate(random.Random(0).sample(sorted(users), trials.SEEDS)):
         path, kind, name, start, end, namesakes = definition
         text = (source / path).read_bytes().decode()
         how = "removed" if number % 2 and namesakes == "none" else "renamed"
@@ -92,28 +84,9 @@ def seeded(folder: Path, scratch: Scratch, package: str) -> None:
         else:
             units = text.encode("utf-16-le")  # as javac counts
             text = (units[: 2 * int(start)] + units[2 * int(end) :].removeprefix(b",\0")).decode("utf-16-le")
-        path = path.removeprefix(f"{root}/")
-        found = scratch.findings(tree, scratch.edited(tree, {path: text.encode()}))
-        hit = any(each.gate == "references" and each.path != path for each in found)
-        tried[kind.lower()] += 1
-        caught[kind.lower()] += hit
-        if not hit:
-            print(f"  missed: {how} {name} in {path}, used in {Path(users[definition][0]).name}")
-    print(f"{package}: " + ", ".join(f"{kind} {caught[kind]}/{tried[kind]}" for kind in sorted(tried)))
-
-
-def main() -> None:
-    modes = {"edges": (edges, COMPILED), "releases": (releases, RELEASES), "seeded": (seeded, COMPILED)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("mode", choices=modes)
-    parser.add_argument("packages", nargs="*")
-    parser.add_argument("--folder", type=Path, default=Path(tempfile.gettempdir(), "metaorch-debian-sources"))
-    options = parser.parse_args()
-    measure, usual = modes[options.mode]
-    for package in options.packages or usual:
-        with tempfile.TemporaryDirectory() as scratch:
-            measure(options.folder, Scratch(Path(scratch, "repository")), package)
+        tally.seed(kind.lower(), name, path.removeprefix(f"{root}/"), text.encode())
+    tally.report(package)
 
 
 if __name__ == "__main__":
-    main()
+    trials.main(__doc__, edges=(edges, COMPILED), releases=(releases, RELEASES), seeded=(seeded, COMPILED))

@@ -1,24 +1,22 @@
 """The Python code graph on source releases from PyPI.
 
-    python benchmarks/code_graph/python.py edges|releases|seeded [PACKAGE ...] [--folder DIR]
+    python -m benchmarks.code_graph.python edges|releases|seeded [PACKAGE ...]
 
 Needs grimp (which import-linter brings) and, for `seeded`, jedi.
 """
 
-import argparse
 import ast
 import random
 import shutil
-import subprocess
 import sys
-import tarfile
 import tempfile
-import time
-from collections import Counter
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
-from harness import Edges, Scratch, agreement
+from benchmarks import sources
+from benchmarks.code_graph import trials
+from benchmarks.code_graph.harness import Edges, Scratch, agreement
 
 RELEASES = {
     "django": ("5.0", "5.1"),
@@ -37,17 +35,6 @@ RELEASES = {
 COMPARED = ("django", "flask", "rich")
 NAMESPACES = {"flask": ("flask/sansio",)}
 SEEDED = ("flask", "rich", "requests")
-SEEDS = 40
-
-
-def fetch(folder: Path, package: str, version: str) -> Path:
-    place = folder / f"{package}-{version}"
-    if not (place / "source").exists():
-        pip = [sys.executable, "-m", "pip", "download", "-q", "--no-deps", "--no-binary", package, "-d", str(place)]
-        subprocess.run([*pip, f"{package}=={version}"], check=True)
-        with tarfile.open(next(place.glob("*.tar.gz"))) as archive:
-            archive.extractall(place / "source", filter="data")
-    return next((place / "source").iterdir())
 
 
 def grimp_edges(source: Path, package: str) -> Edges:
@@ -73,23 +60,17 @@ def grimp_edges(source: Path, package: str) -> Edges:
     return {(file(one), file(other)) for one in graph.modules for other in graph.find_modules_directly_imported_by(one)}
 
 
-def edges(folder: Path, scratch: Scratch, package: str) -> None:
-    source = fetch(folder, package, RELEASES[package][1])
+def edges(scratch: Scratch, package: str) -> None:
+    source = sources.pypi(package, RELEASES[package][1])
     tree, theirs = scratch.tree(source), {each for each in grimp_edges(source, package) if each[0] != each[1]}
-    start = time.process_time()
-    ours = scratch.edges(tree)
-    seconds, inside = time.process_time() - start, (f"{package}/", f"src/{package}/")
-    ours = {each for each in ours if all(path.startswith(inside) for path in each)}
-    print(f"{source.name} ({seconds:.1f} s of CPU from cold): {agreement(ours, theirs)}")
+    inside = (f"{package}/", f"src/{package}/")
+    ours = {each for each in scratch.edges(tree) if all(path.startswith(inside) for path in each)}
+    print(f"{source.name}: {agreement(ours, theirs)}")
 
 
-def releases(folder: Path, scratch: Scratch, package: str) -> None:
-    before, after = (scratch.tree(fetch(folder, package, version)) for version in RELEASES[package])
-    found = scratch.findings(before, after)
-    changed = len(scratch.git.changes(before, after))
-    print(f"{package} {' to '.join(RELEASES[package])}: {changed} files changed, {len(found)} findings")
-    for finding in found:
-        print(f"  {finding}")
+def releases(scratch: Scratch, package: str) -> None:
+    trees = (scratch.tree(sources.pypi(package, version)) for version in RELEASES[package])
+    trials.compare(scratch, f"{package} {' to '.join(RELEASES[package])}", *trees)
 
 
 def used_elsewhere(source: Path, rng: random.Random) -> Iterator[tuple[str, ast.stmt, str, bool]]:
@@ -98,7 +79,7 @@ def used_elsewhere(source: Path, rng: random.Random) -> Iterator[tuple[str, ast.
 
     project = jedi.Project(source, added_sys_path=[str(source / "src")])
     files, seen = sorted(source.rglob("*.py")), set()
-    for _ in range(200 * SEEDS):
+    for _ in range(200 * trials.SEEDS):
         file = rng.choice(files)
         try:
             nodes = list(ast.walk(ast.parse(file.read_bytes())))
@@ -127,10 +108,10 @@ def defined(node: ast.stmt) -> str | None:
     return getattr(node, "name", None) or getattr(target, "id", None)
 
 
-def seeded(folder: Path, scratch: Scratch, package: str) -> None:
-    source = fetch(folder, package, RELEASES[package][1]).resolve()
-    tree, tried, caught = scratch.tree(source), Counter(), Counter()
-    for number, (path, node, name, called) in zip(range(SEEDS), used_elsewhere(source, random.Random(0)), strict=False):
+def seeded(scratch: Scratch, package: str) -> None:
+    source = sources.pypi(package, RELEASES[package][1]).resolve()
+    tally, uses = trials.Tally(scratch, source), used_elsewhere(source, random.Random(0))
+    for number, (path, node, name, called) in enumerate(islice(uses, trials.SEEDS)):
         module = ast.parse((source / path).read_bytes())
         at = next(at for at, each in enumerate(module.body) if each.lineno == node.lineno)
         plain, seeds = ast.unparse(module), {}
@@ -148,27 +129,9 @@ def seeded(folder: Path, scratch: Scratch, package: str) -> None:
             function.args.kw_defaults.append(None)
             seeds["new parameter"] = ast.unparse(module)
         for kind, text in seeds.items():
-            found = scratch.findings(tree, scratch.edited(tree, {path: text.encode()}))
-            hit = any(each.gate == "references" and each.path != path for each in found)
-            tried[kind] += 1
-            caught[kind] += hit
-            if not hit:
-                print(f"  missed: {kind} {name} in {path}")
-    print(f"{source.name}: " + ", ".join(f"{kind} {caught[kind]}/{tried[kind]}" for kind in sorted(tried)))
-
-
-def main() -> None:
-    modes = {"edges": (edges, COMPARED), "releases": (releases, tuple(RELEASES)), "seeded": (seeded, SEEDED)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("mode", choices=modes)
-    parser.add_argument("packages", nargs="*")
-    parser.add_argument("--folder", type=Path, default=Path(tempfile.gettempdir(), "metaorch-python-graph"))
-    options = parser.parse_args()
-    measure, usual = modes[options.mode]
-    for package in options.packages or usual:
-        with tempfile.TemporaryDirectory() as scratch:
-            measure(options.folder, Scratch(Path(scratch, "repository")), package)
+            tally.seed(kind, name, path, text.encode())
+    tally.report(source.name)
 
 
 if __name__ == "__main__":
-    main()
+    trials.main(__doc__, edges=(edges, COMPARED), releases=(releases, tuple(RELEASES)), seeded=(seeded, SEEDED))

@@ -1,11 +1,10 @@
 """The Rust code graph on crates from Debian.
 
-    python benchmarks/code_graph/rust.py edges|releases|seeded [PACKAGE ...] [--folder DIR]
+    python -m benchmarks.code_graph.rust edges|releases|seeded [PACKAGE ...]
 
 Needs apt-get and rustc.
 """
 
-import argparse
 import json
 import os
 import random
@@ -14,14 +13,15 @@ import shutil
 import subprocess
 import tempfile
 import tomllib
-from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from debian_sources import SUITES, fetch, version
-from harness import Scratch, agreement
 from tree_sitter import Node
 
+from benchmarks import sources
+from benchmarks.code_graph import trials
+from benchmarks.code_graph.harness import Scratch, agreement
+from benchmarks.sources import SUITES
 from metaorch.code.languages.base import field
 from metaorch.code.languages.rust import RUST
 
@@ -29,7 +29,6 @@ RELEASES = ("librust-syn-dev", "librust-serde-json-dev", "librust-chrono-dev", "
 COMPARED = ("rust-regex-syntax", "rust-rayon", "librust-syn-dev", "librust-tokio-dev")
 # They build with no other crate, so rustc can judge each seed.
 SEEDED = ("rust-bytes", "rust-regex-syntax")
-SEEDS = 30
 ROOT = "src/lib.rs"
 DEFINITIONS = ("function_item", "struct_item", "enum_item", "trait_item", "type_item", "const_item", "static_item")
 DEFINITIONS += ("enum_variant", "field_declaration", "mod_item", "macro_definition")
@@ -43,9 +42,9 @@ def rustc(source: Path, *options: str, features: str | None = None) -> str:
     return subprocess.run([*command, *enabled, *options], cwd=source, capture_output=True, text=True).stderr
 
 
-def edges(folder: Path, scratch: Scratch, package: str) -> None:
+def edges(scratch: Scratch, package: str) -> None:
     """dep-info lists the files that a crate loads, so it can vouch for `mod` and include!, and not for `use`."""
-    source, loaded = fetch(folder, package), set()
+    source, loaded = sources.debian(package), set()
     for features, options in ((None, []), (None, ["--test"]), ("$", [])):
         with tempfile.TemporaryDirectory() as out:
             # It is written before names are resolved, so absent dependencies do not matter.
@@ -56,21 +55,17 @@ def edges(folder: Path, scratch: Scratch, package: str) -> None:
         loads = (link for link in graph.links(path) if link.name.startswith("mod ") or "." in link.name)
         reached += {target for link in loads if link.is_import for target in link.targets} - set(reached)
     ours, theirs = ({(ROOT, each) for each in files if each != ROOT} for files in (reached, loaded))
-    print(f"{package} {version(folder, package)}: {agreement(ours, theirs)}")
+    print(f"{sources.debian_title(package)}: {agreement(ours, theirs)}")
 
 
-def releases(folder: Path, scratch: Scratch, package: str) -> None:
+def releases(scratch: Scratch, package: str) -> None:
     trees = []
     for suite in SUITES:
-        source = fetch(folder, package, suite)
+        source = sources.debian(package, suite)
         # Debian's own manifest leaves out the dependencies that Debian lacks.
         upstream = {each.stem: each.read_bytes() for each in source.glob("Cargo.toml.orig")}
         trees.append(scratch.edited(scratch.tree(source), upstream))
-    found, changed = scratch.findings(*trees), len(scratch.git.changes(*trees))
-    versions = " to ".join(version(folder, package, suite) for suite in SUITES)
-    print(f"{package} {versions}: {changed} files changed, {len(found)} findings")
-    for finding in found:
-        print(f"  {finding}")
+    trials.compare(scratch, sources.debian_title(package, *SUITES), *trees)
 
 
 def definitions(scope: Node) -> Iterator[Node]:
@@ -98,16 +93,16 @@ def rejected(source: Path) -> set[str]:
     return {span["file_name"] for each in errors for span in each["spans"] if span["is_primary"]}
 
 
-def seeded(folder: Path, scratch: Scratch, package: str) -> None:
+def seeded(scratch: Scratch, package: str) -> None:
     with tempfile.TemporaryDirectory() as copy:
-        source = Path(shutil.copytree(fetch(folder, package), Path(copy, "crate")))
-        tree, tried, caught = scratch.tree(source), Counter(), Counter()
+        source = Path(shutil.copytree(sources.debian(package), Path(copy, "crate")))
+        tally = trials.Tally(scratch, source)
         assert not rejected(source)
         texts = {each.relative_to(source).as_posix(): each.read_bytes() for each in sorted(source.glob("src/**/*.rs"))}
         words = {path: set(re.findall(rb"\w+", re.sub(rb"//.*", b"", text))) for path, text in texts.items()}
         seeds = [(path, node) for path, text in texts.items() for node in definitions(RUST.parse(text))]
         for path, node in random.Random(0).sample(seeds, len(seeds)):
-            name, how = field(node, "name").encode(), ("renamed", "removed")[tried.total() % 2]
+            name, how = field(node, "name").encode(), ("renamed", "removed")[tally.tried.total() % 2]
             if not any(name in each for other, each in words.items() if other != path):
                 continue
             text, at = texts[path], node.child_by_field_name("name").end_byte
@@ -117,31 +112,13 @@ def seeded(folder: Path, scratch: Scratch, package: str) -> None:
             (source / path).write_bytes(texts[path])
             if not users:
                 continue
-            found = scratch.findings(tree, scratch.edited(tree, {path: text}))
-            hit = any(each.gate == "references" for each in found)
             is_method = node.type == "function_item" and node.parent.parent and node.parent.parent.type != "mod_item"
             kind = "method" if is_method else {"field_declaration": "field"}.get(node.type, "item or variant")
-            tried[kind] += 1
-            caught[kind] += hit
-            if not hit:
-                print(f"  missed: {how} {name.decode()} at {path}:{node.start_point[0] + 1}, used in {min(users)}")
-            if tried.total() == SEEDS:
+            tally.seed(kind, name.decode(), path, text)
+            if tally.tried.total() == trials.SEEDS:
                 break
-    print(f"{package}: " + ", ".join(f"{kind} {caught[kind]}/{tried[kind]}" for kind in sorted(tried)))
-
-
-def main() -> None:
-    modes = {"edges": (edges, COMPARED), "releases": (releases, RELEASES), "seeded": (seeded, SEEDED)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("mode", choices=modes)
-    parser.add_argument("packages", nargs="*")
-    parser.add_argument("--folder", type=Path, default=Path(tempfile.gettempdir(), "metaorch-debian-sources"))
-    options = parser.parse_args()
-    measure, usual = modes[options.mode]
-    for package in options.packages or usual:
-        with tempfile.TemporaryDirectory() as scratch:
-            measure(options.folder, Scratch(Path(scratch, "repository")), package)
+    tally.report(package)
 
 
 if __name__ == "__main__":
-    main()
+    trials.main(__doc__, edges=(edges, COMPARED), releases=(releases, RELEASES), seeded=(seeded, SEEDED))

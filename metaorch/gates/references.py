@@ -9,7 +9,7 @@ from metaorch.code.index import Graph, Index
 from metaorch.code.links.base import BROKEN, Link, Linker
 from metaorch.core import paths
 from metaorch.core.findings import Finding
-from metaorch.gates.syntax import _exempt as is_sample
+from metaorch.gates.syntax import is_sample
 from metaorch.host.git import Change, Git
 
 GATE = "references"

@@ -17,7 +17,7 @@ _TEST_CODE = re.compile(r"^test_.*\.py$|_test\.(?:py|go)$|\.(?:test|spec)\.[cm]?
 
 def check(git: Git, changes: Sequence[Change]) -> list[Finding]:
     known = [change for change in changes if syntax.knows(change.path)]
-    judged = [each for each in known if each.new and each.mode.startswith("100") and not _exempt(each.path)]
+    judged = [each for each in known if each.new and each.mode.startswith("100") and not is_sample(each.path)]
     blobs = git.blobs(change.new for change in judged if change.new)
     findings = []
     for change in judged:
@@ -29,7 +29,7 @@ def check(git: Git, changes: Sequence[Change]) -> list[Finding]:
     return findings
 
 
-def _exempt(path: str) -> bool:
+def is_sample(path: str) -> bool:
     """Somebody else's code, or test input that may be broken on purpose."""
     if generated.by_path(path) or _FIXTURES.search(path):
         return True

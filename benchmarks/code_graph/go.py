@@ -21,9 +21,11 @@ LIBRARIES = {
     "x/tools": ("golang-golang-x-tools-dev", "golang.org/x/tools"),
     "prometheus": ("golang-github-prometheus-client-golang-dev", "github.com/prometheus/client_golang"),
     "go-git": ("golang-github-go-git-go-git-dev", "github.com/go-git/go-git"),
+    "grpc": ("golang-google-grpc-dev", "google.golang.org/grpc"),
+    "afero": ("golang-github-spf13-afero-dev", "github.com/spf13/afero"),
 }
-COMPARED = ("x/tools", "cmd")
-SEEDED = ("x/net", "prometheus", "go-git")
+COMPARED = ("x/tools", "cmd", "grpc")
+SEEDED = ("x/net", "prometheus", "go-git", "grpc")
 
 
 def toolchain() -> Path:
@@ -53,7 +55,7 @@ def go(where: Path, *words: str | Path, stdin: str = "") -> str:
 def listing(source: Path) -> str:
     """Dependencies are not fetched, so the module is listed under a go.mod that requires none."""
     if source.name == "cmd":
-        return go(source, "list", "-e", "-json", "./...")
+        return go(source, "list", "-e", "-json", "-pgo=off", "./...")
     lines = (source / "go.mod").read_text().splitlines(keepends=True)
     (DOWNLOADS / "alone.mod").write_text("".join(line for line in lines if line.startswith(("module ", "go "))))
     return go(source, "list", "-e", "-json", f"-modfile={DOWNLOADS / 'alone.mod'}", "./...")

@@ -16,9 +16,16 @@ from benchmarks.code_graph import trials
 from benchmarks.code_graph.harness import Edges, Scratch, agreement
 from benchmarks.sources import SUITES
 
-RELEASES = ("commons-io", "libcommons-compress-java", "libgoogle-gson-java", "guava-libraries")
+RELEASES = (
+    "commons-io",
+    "libcommons-compress-java",
+    "libgoogle-gson-java",
+    "guava-libraries",
+    "libcommons-lang3-java",
+    "jsoup",
+)
 # Their main code needs only the JDK, so javac can judge it.
-COMPILED = ("commons-io", "libgoogle-gson-java")
+COMPILED = ("commons-io", "libgoogle-gson-java", "libcommons-lang3-java")
 QUICK = "-XX:TieredStopAtLevel=1"
 
 
@@ -46,8 +53,14 @@ def jdeps_edges(source: Path, files: list[str]) -> Edges:
         run("javac", f"-J{QUICK}", "-nowarn", "-encoding", "UTF-8", "-d", classes, *files, cwd=source)
         report = run("jdeps", f"-J{QUICK}", "-v", "-filter:none", classes, cwd=source)
     homes = {re.sub(r".*?/java(?:-templates)?/", "", each, count=1)[:-5].replace("/", "."): each for each in files}
-    pairs = re.findall(r"(?m)^\s+([\w.]+)\S*\s+-> ([\w.]+)", report)
-    return {(homes[one], homes[other]) for one, other in pairs if one != other and {one, other} <= homes.keys()}
+
+    def home(name: str) -> str | None:
+        """A nested class is Outer$Inner, and an outer class's own name may have dollars too."""
+        ends = [len(name), *(at for at in reversed(range(len(name))) if name[at] == "$")]
+        return next((homes[name[:end]] for end in ends if name[:end] in homes), None)
+
+    pairs = {(home(one), home(other)) for one, other in re.findall(r"(?m)^\s+(\S+)\s+-> (\S+)", report)}
+    return {(one, other) for one, other in pairs if one and other and one != other}
 
 
 def edges(scratch: Scratch, package: str) -> None:

@@ -26,9 +26,11 @@ RELEASES = {
     "eslint": ("8.57.0", "9.15.0", "lib"),
     "webpack": ("5.90.0", "5.97.1", "lib"),
     "fastify": ("4.28.1", "5.2.0", "lib"),
+    "mobx": ("6.6.0", "6.13.5", "src"),
+    "mongoose": ("7.6.0", "8.8.0", "lib"),
 }
-COMPARED = ("rxjs", "effect", "ra-core", "svelte", "eslint", "webpack")
-SEEDED = ("rxjs", "ra-core", "svelte", "eslint", "webpack", "fastify")
+COMPARED = ("rxjs", "effect", "ra-core", "svelte", "eslint", "webpack", "mobx", "mongoose")
+SEEDED = ("rxjs", "ra-core", "svelte", "eslint", "fastify", "mobx")
 
 
 def ask_compiler(package: str) -> tuple[Path, dict[str, Any]]:

@@ -31,10 +31,12 @@ RELEASES = {
     "attrs": ("21.2.0", "24.2.0"),
     "urllib3": ("1.26.18", "2.2.3"),
     "celery": ("5.2.7", "5.4.0"),
+    "scrapy": ("2.8.0", "2.11.2"),
+    "sphinx": ("6.2.1", "7.4.7"),
 }
-COMPARED = ("django", "flask", "rich")
+COMPARED = ("django", "flask", "rich", "scrapy")
 NAMESPACES = {"flask": ("flask/sansio",)}
-SEEDED = ("flask", "rich", "requests")
+SEEDED = ("flask", "rich", "requests", "scrapy")
 
 
 def grimp_edges(source: Path, package: str) -> Edges:

@@ -26,9 +26,10 @@ from metaorch.code.languages.base import field
 from metaorch.code.languages.rust import RUST
 
 RELEASES = ("librust-syn-dev", "librust-serde-json-dev", "librust-chrono-dev", "librust-tokio-dev", "rust-ripgrep")
-COMPARED = ("rust-regex-syntax", "rust-rayon", "librust-syn-dev", "librust-tokio-dev")
+RELEASES += ("librust-rustls-dev", "librust-regex-automata-dev")
+COMPARED = ("rust-regex-syntax", "rust-rayon", "librust-syn-dev", "librust-tokio-dev", "librust-rustls-dev")
 # They build with no other crate, so rustc can judge each seed.
-SEEDED = ("rust-bytes", "rust-regex-syntax")
+SEEDED = ("rust-bytes", "rust-regex-syntax", "rust-semver")
 ROOT = "src/lib.rs"
 DEFINITIONS = ("function_item", "struct_item", "enum_item", "trait_item", "type_item", "const_item", "static_item")
 DEFINITIONS += ("enum_variant", "field_declaration", "mod_item", "macro_definition")
@@ -42,20 +43,30 @@ def rustc(source: Path, *options: str, features: str | None = None) -> str:
     return subprocess.run([*command, *enabled, *options], cwd=source, capture_output=True, text=True).stderr
 
 
+def loaded(source: Path, *options: str, features: str | None = None) -> set[str]:
+    """dep-info is written before names are resolved, so absent dependencies do not matter."""
+    with tempfile.TemporaryDirectory() as out:
+        rustc(source, f"--emit=dep-info={out}/lib.d", *options, features=features)
+        return set(map(os.path.normpath, re.findall(r"(?m)^(\S+):$", Path(out, "lib.d").read_text())))
+
+
 def edges(scratch: Scratch, package: str) -> None:
     """dep-info lists the files that a crate loads, so it can vouch for `mod` and include!, and not for `use`."""
-    source, loaded = sources.debian(package), set()
-    for features, options in ((None, []), (None, ["--test"]), ("$", [])):
-        with tempfile.TemporaryDirectory() as out:
-            # It is written before names are resolved, so absent dependencies do not matter.
-            rustc(source, f"--emit=dep-info={out}/lib.d", *options, features=features)
-            loaded |= set(map(os.path.normpath, re.findall(r"(?m)^(\S+):$", Path(out, "lib.d").read_text())))
+    source = sources.debian(package)
+    configured = loaded(source) | loaded(source, "--test") | loaded(source, features="$")
+    with tempfile.TemporaryDirectory() as folder:
+        copy = Path(shutil.copytree(source, Path(folder, "crate")))
+        for file in copy.rglob("*.rs"):
+            file.write_bytes(re.sub(rb"(?s)(#!?\[cfg\().*?\)\]", rb"\1all())]", file.read_bytes()))
+        possible = configured | loaded(copy)
     graph, reached = scratch.index.graph(scratch.tree(source)), [ROOT]
     for path in reached:
         loads = (link for link in graph.links(path) if link.name.startswith("mod ") or "." in link.name)
         reached += {target for link in loads if link.is_import for target in link.targets} - set(reached)
-    ours, theirs = ({(ROOT, each) for each in files if each != ROOT} for files in (reached, loaded))
-    print(f"{sources.debian_title(package)}: {agreement(ours, theirs)}")
+    print(sources.debian_title(package))
+    for title, files in (("as this machine builds it", configured), ("with every cfg taken as true", possible)):
+        ours, theirs = ({(ROOT, each) for each in side if each != ROOT} for side in (reached, files))
+        print(f"{title}: {agreement(ours, theirs)}")
 
 
 def releases(scratch: Scratch, package: str) -> None:

@@ -2,25 +2,37 @@
 
 import threading
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from itertools import takewhile
 from typing import Any
+
+import msgspec
 
 from metaorch.code import links
 from metaorch.code.links.base import Link, Linker
+from metaorch.host.cache import Cache
 
 
 class Graph:
     """Safe to share between threads. It is also the `Project` that the resolvers see."""
 
-    def __init__(self, facts: Mapping[str, Any | None], read: Callable[[str], bytes | None]) -> None:
-        """Every tracked path is a key of `facts`."""
+    def __init__(
+        self,
+        facts: Mapping[str, Any | None],
+        read: Callable[[str], bytes | None],
+        kept: tuple[Cache, str] | None = None,
+    ) -> None:
+        """Every tracked path is a key of `facts`. `kept` is where this tree's edges are stored between runs."""
         self._facts = facts
         self._read = read
+        self._kept = kept
         self.paths = dict.fromkeys(sorted(facts)).keys()  # in order, and `in` is quick
         # Resolvers keep caches of their own, so one thread resolves at a time.
         self._lock = threading.RLock()
         self._contents: dict[str, bytes | None] = {}
         self._resolvers: dict[Linker, Callable[[str], Iterable[Link]]] = {}
         self._links: dict[str, tuple[Link, ...]] = {}
+        self._edges: dict[str, frozenset[str]] | None = None
         self._importers: dict[str, set[str]] | None = None
 
     def facts(self, path: str) -> Any | None:
@@ -29,33 +41,40 @@ class Graph:
     def read(self, path: str) -> bytes | None:
         with self._lock:
             if path not in self._contents:
-                self._contents[path] = self._read(path) if path in self._facts else None
+                self._contents[path] = self._read(path) if path in self.paths else None
             return self._contents[path]
 
     def links(self, path: str) -> tuple[Link, ...]:
         """Empty for a file that is absent or was not read."""
-        linker = links.of(path)
-        if linker is None or self.facts(path) is None:
-            return ()
         with self._lock:
-            if path not in self._links:
-                if linker not in self._resolvers:
-                    self._resolvers[linker] = linker.resolver(self)
-                try:
-                    self._links[path] = tuple(self._resolvers[linker](path))
-                except RecursionError:  # a chain of re-exports too long to follow
-                    self._links[path] = ()
-            return self._links[path]
+            return self._resolve(path, uses=True)
 
     def imports(self, path: str) -> frozenset[str]:
-        return frozenset(target for link in self.links(path) if link.is_import for target in link.targets) - {path}
+        with self._lock:
+            if self._edges is not None:
+                return self._edges.get(path, frozenset())
+            found = self._resolve(path, uses=False)
+            return frozenset(target for link in found if link.is_import for target in link.targets) - {path}
+
+    def edges(self) -> Mapping[str, frozenset[str]]:
+        """The imports of every file that has some, in the order of the paths."""
+        with self._lock:
+            if self._edges is None:
+                self._edges = self._stored_edges()
+            if self._edges is None:
+                self._edges = {path: found for path in self.paths if (found := self.imports(path))}
+                if self._kept:
+                    numbers = {path: at for at, path in enumerate(self.paths)}
+                    rows = [[numbers[each] for each in (path, *found)] for path, found in self._edges.items()]
+                    self._kept[0].set(self._kept[1], rows)
+            return self._edges
 
     def importers(self, path: str) -> frozenset[str]:
         with self._lock:
             if self._importers is None:
                 found: dict[str, set[str]] = {}
-                for importer in self.paths:
-                    for target in self.imports(importer):
+                for importer, targets in self.edges().items():
+                    for target in targets:
                         found.setdefault(target, set()).add(importer)
                 self._importers = found
             return frozenset(self._importers.get(path, ()))
@@ -69,3 +88,28 @@ class Graph:
             found |= new
             pending += new
         return found
+
+    def _stored_edges(self) -> dict[str, frozenset[str]] | None:
+        """A row has a file's position among the paths, and then those of its imports."""
+        if self._kept:
+            paths = list(self.paths)
+            with suppress(msgspec.ValidationError, IndexError):
+                rows = msgspec.convert(self._kept[0].get(self._kept[1]), list[list[int]])
+                return {paths[row[0]]: frozenset(paths[at] for at in row[1:]) for row in rows}
+        return None
+
+    def _resolve(self, path: str, *, uses: bool) -> tuple[Link, ...]:
+        if path in self._links:
+            return self._links[path]
+        linker = links.of(path)
+        if linker is None or self.facts(path) is None:
+            return ()
+        if linker not in self._resolvers:
+            self._resolvers[linker] = linker.resolver(self)
+        try:
+            found = self._resolvers[linker](path)
+            if not uses and linker.imports_first:
+                return tuple(takewhile(lambda link: link.is_import, found))
+            return self._links.setdefault(path, tuple(found))
+        except RecursionError:  # a chain of re-exports too long to follow
+            return ()

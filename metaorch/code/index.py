@@ -1,9 +1,9 @@
 """Snapshots and graphs of commits. A file is parsed once, however many commits, paths and runs hold it."""
 
-import os
+import hashlib
+import posixpath
 import threading
-from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,32 +12,37 @@ from typing import Any
 import msgspec
 
 from metaorch import __version__
-from metaorch.code import generated, languages, links
+from metaorch.code import generated, languages, parsing
 from metaorch.code.graph import Graph
-from metaorch.code.outline import Definition
+from metaorch.code.parsing import Parsed
 from metaorch.code.snapshot import Snapshot
 from metaorch.host.cache import Cache
 from metaorch.host.git import Entry, Git
 
 __all__ = ["Graph", "Index", "Snapshot"]
 
-_FORMAT = 2  # raise it when a parse of the same bytes gives something else
-_BATCH = 500  # blobs in memory at once
+_FORMAT = 3  # raise it when the same bytes give another parse, or the same tree other edges
 _TREES_KEPT = 8
 
 
 @dataclass(frozen=True)
-class _Parsed:
-    definitions: tuple[Definition, ...] = ()
-    facts: Any | None = None
+class _Facts(Mapping[str, Any]):
+    files: Mapping[str, Parsed | None]
 
+    def __getitem__(self, path: str) -> Any | None:
+        parsed = self.files[path]
+        return parsed and parsed.facts
 
-_UNREAD = _Parsed()
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.files)
+
+    def __len__(self) -> int:
+        return len(self.files)
 
 
 @dataclass(frozen=True)
 class _Tree:
-    files: Mapping[str, _Parsed]
+    files: Mapping[str, Parsed | None]  # None for a file that was not read
     snapshot: Snapshot
     graph: Graph
 
@@ -48,7 +53,7 @@ class Index:
         self._cache = Cache(cache_folder)
         self._hidden = hidden
         self._lock = threading.Lock()
-        self._parsed: dict[str, _Parsed] = {}
+        self._parsed: dict[str, Parsed] = {}
         self._trees: dict[str, _Tree] = {}  # the last used comes last
 
     def at(self, commit: str) -> Snapshot:
@@ -66,7 +71,7 @@ class Index:
             return self._trees[tree]
 
     def _build(self, tree: str) -> _Tree:
-        files: dict[str, _Parsed] = {}
+        files: dict[str, Parsed | None] = {}
         if previous := next(reversed(self._trees), None):
             files |= self._trees[previous].files
             changes = self._git.changes(previous, tree)
@@ -77,11 +82,13 @@ class Index:
         else:
             entries = self._git.files(tree)
         keys = {path: key for path, entry in entries.items() if (key := self._key(path, entry))}
-        self._load({key: (path, entries[path].blob) for path, key in keys.items() if key not in self._parsed})
-        files |= {path: self._parsed.get(keys.get(path, ""), _UNREAD) for path in entries}
-        snapshot = Snapshot({path: each.definitions for path, each in files.items()})
-        graph = Graph({path: each.facts for path, each in files.items()}, lambda path: self._git.read(tree, path))
-        return _Tree(files, snapshot, graph)
+        self._load({key: (path, entries[path]) for path, key in keys.items() if key not in self._parsed})
+        files |= {path: self._parsed.get(keys.get(path, "")) for path in entries}
+        snapshot = Snapshot({path: each.definitions if each else () for path, each in files.items()})
+        # Which files are hidden is no part of the tree, and it decides edges too.
+        read = hashlib.sha256(ascii(sorted(path for path, each in files.items() if each)).encode()).hexdigest()
+        kept = self._cache, f"{__version__}/{_FORMAT}/edges/{tree}/{read}"
+        return _Tree(files, snapshot, Graph(_Facts(files), lambda path: self._git.read(tree, path), kept))
 
     def _sizes(self, blobs: list[str]) -> dict[str, int]:
         lines = self._git("cat-file", "--batch-check=%(objectname) %(objectsize)", stdin="\n".join(blobs).encode())
@@ -96,35 +103,19 @@ class Index:
             return None
         return f"{__version__}/{_FORMAT}/{language.name}/{entry.blob}"
 
-    def _load(self, wanted: Mapping[str, tuple[str, str]]) -> None:
-        """`wanted` has a path and a blob for each key."""
-        for key, stored in self._cache.get_many(wanted).items():
-            with suppress(msgspec.ValidationError):
-                self._parsed[key] = _restore(wanted[key][0], stored)
-        missing = [(key, *wanted[key]) for key in wanted if key not in self._parsed]
-        # Only the parse releases the GIL, so further threads would wait for it.
-        with ThreadPoolExecutor(min(4, os.cpu_count() or 1)) as pool:
-            for start in range(0, len(missing), _BATCH):
-                batch = missing[start : start + _BATCH]
-                blobs = self._git.blobs(blob for _, _, blob in batch)
-                jobs = {key: pool.submit(_parse, path, blobs[blob]) for key, path, blob in batch if blob in blobs}
-                parsed = {key: job.result() for key, job in jobs.items()}
-                self._parsed |= parsed
-                self._cache.set_many(msgspec.to_builtins(parsed))
+    def _load(self, wanted: Mapping[str, tuple[str, Entry]]) -> None:
+        def take(records: Mapping[str, str]) -> None:
+            for key, record in records.items():
+                with suppress(msgspec.DecodeError):
+                    self._parsed[key] = Parsed(wanted[key][0], record)
 
+        def read(keys: list[str]) -> dict[str, parsing.Source]:
+            blobs = self._git.blobs(wanted[key][1].blob for key in keys)
+            found = ((key, *wanted[key]) for key in keys if wanted[key][1].blob in blobs)
+            return {key: (posixpath.splitext(path)[1], blobs[entry.blob]) for key, path, entry in found}
 
-def _restore(path: str, stored: object) -> _Parsed:
-    loose, linker = msgspec.convert(stored, _Parsed), links.of(path)
-    return _Parsed(loose.definitions, msgspec.convert(loose.facts, linker.facts | None) if linker else None)
-
-
-def _parse(path: str, source: bytes) -> _Parsed:
-    language, linker = languages.of(path), links.of(path)
-    if not language or generated.by_content(source):
-        return _UNREAD
-    root = language.parse(source)
-    definitions: tuple[Definition, ...] = ()
-    with suppress(RecursionError):
-        definitions = tuple(each for each in language.definitions(root) if each.name)
-        return _Parsed(definitions, linker.extract(root, source) if linker else None)
-    return _Parsed(definitions)
+        take(self._cache.get_texts(wanted))
+        sizes = {key: entry.size for key, (_, entry) in wanted.items() if key not in self._parsed}
+        for records in parsing.records(sizes, read):
+            take(records)
+            self._cache.set_texts(records)

@@ -26,7 +26,7 @@ _BACKWARDS = 0.25  # what a file imports says more about how to write it than wh
 @lru_cache(maxsize=2**17)
 def words(text: str) -> frozenset[str]:
     """`getUsers`, `get_user` and "get a user" have the same words."""
-    return frozenset(word.lower().removesuffix("s") for word in _WORD.findall(text) if len(word) > 2) - _FILLER
+    return frozenset(word.lower().removesuffix("s") for word in set(_WORD.findall(text)) if len(word) > 2) - _FILLER
 
 
 def is_test(path: str) -> bool:
@@ -70,7 +70,7 @@ def _affinity(
     folders = {posixpath.dirname(path) for path in named}
     wanted = wanted.union(*(words(posixpath.splitext(posixpath.basename(path))[0]) for path in named))
     hits = {
-        path: (wanted & words(path), {word for each in found for word in wanted & words(each.name)})
+        path: (wanted & words(path), wanted & words(" ".join([each.name for each in found])))
         for path, found in outlines.items()
         if found
     }
@@ -91,8 +91,8 @@ def pagerank(graph: Graph, seeds: Mapping[str, float]) -> dict[str, float]:
     """Personalised PageRank over imports, in the seeds' own scale. Sums are taken in the order of the paths."""
     paths = sorted({*graph.paths, *seeds})
     edges: dict[str, list[tuple[str, float]]] = {}
-    for path in paths:
-        for target in sorted(graph.imports(path)):
+    for path, targets in graph.edges().items():
+        for target in sorted(targets):
             edges.setdefault(path, []).append((target, 1.0))
             edges.setdefault(target, []).append((path, _BACKWARDS))
     totals = {path: math.fsum(weight for _, weight in leaving) for path, leaving in edges.items()}

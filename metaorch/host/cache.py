@@ -48,15 +48,24 @@ class Cache:
     def get_many(self, keys: Iterable[str]) -> dict[str, Any]:
         """Keys that miss are left out."""
         found = {}
-        with self._lock, suppress(*_TROUBLE):
-            for key in keys:
-                text = self._store().get(key)
-                with suppress(ValueError, TypeError):
-                    found[key] = json.loads(text)
+        for key, text in self.get_texts(keys).items():
+            with suppress(ValueError):
+                found[key] = json.loads(text)
         return found
 
     def set_many(self, values: Mapping[str, object]) -> None:
-        texts = {key: json.dumps(value, separators=(",", ":")) for key, value in values.items()}
+        self.set_texts({key: json.dumps(value, separators=(",", ":")) for key, value in values.items()})
+
+    def get_texts(self, keys: Iterable[str]) -> dict[str, str]:
+        """The JSON as it is stored, for a caller with a decoder of its own."""
+        found = {}
+        with self._lock, suppress(*_TROUBLE):
+            for key in keys:
+                if isinstance(text := self._store().get(key), str):
+                    found[key] = text
+        return found
+
+    def set_texts(self, texts: Mapping[str, str]) -> None:
         if not texts:
             return
         with self._lock, suppress(*_TROUBLE), self._store().transact():

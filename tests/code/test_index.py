@@ -1,5 +1,8 @@
 import os
 import random
+import sqlite3
+import sys
+from contextlib import closing
 
 import pytest
 
@@ -121,3 +124,38 @@ def test_texts_fit_their_budget_whatever_the_order_of_the_files(seed):
         assert max(map(tokens, texts)) <= budget
         assert texts == (other.tree(budget), other.map(budget, ["src"], "größe"))
         assert all(texts) or budget < 50
+
+
+def test_a_later_run_has_the_edges_without_resolving_them(git, index):
+    commit = git.save({"a.py": "import b, requests", "b.py": "from c import C", "c.py": "C = 1", "pyproject.toml": ""})
+    assert index().graph(commit).edges() == {"a.py": {"b.py"}, "b.py": {"c.py"}}
+    assert b"" in git.fetched  # the manifest
+    git.fetched.clear()
+    assert index().graph(commit).importers("c.py") == {"b.py"}
+    assert git.fetched == []
+    assert index(lambda path: path == "b.py").graph(commit).edges() == {"a.py": {"b.py"}}
+
+
+@pytest.mark.parametrize("damage", ["[[99, 98]]", "[[]]", '{"a": 1}', "[[], 5", "null"])
+def test_a_damaged_record_is_made_again(git, index, tmp_path, damage):
+    commit = git.save({"a.py": "import b", "b.py": "B = 1"})
+    index().graph(commit).edges()
+    with closing(sqlite3.connect(tmp_path / "cache/cache.db")) as db, db:
+        db.execute("UPDATE Cache SET value = ?", [damage])
+    again = index()
+    assert again.graph(commit).edges() == {"a.py": {"b.py"}}
+    assert again.at(commit).outline(["b.py"]) == "b.py\n  B = 1"
+
+
+@pytest.mark.parametrize("can_start", [True, False])
+def test_a_large_tree_is_parsed_in_other_processes_that_run_none_of_its_code(git, index, monkeypatch, can_start):
+    padding = repr("padding " * 50).join("\n\n") * 500
+    files = {f"m{n}.py": f"import m{n + 1}\ndef größe{n}(): ...\n{padding}" for n in range(6)}
+    commit = git.save(files | {"msgspec.py": "open('ran', 'w')"})
+    monkeypatch.chdir(git.folder)
+    if not can_start:
+        monkeypatch.setattr(sys, "executable", "/no/such/python")
+    live = index()
+    assert live.at(commit).outline(files) == "\n".join(f"m{n}.py\n  def größe{n}()" for n in range(6))
+    assert live.graph(commit).edges() == {f"m{n}.py": {f"m{n + 1}.py"} for n in range(5)}
+    assert not (git.folder / "ran").exists()

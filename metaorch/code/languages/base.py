@@ -8,16 +8,18 @@ from functools import cache
 from typing import Literal
 
 import tree_sitter
+from msgspec import Struct
 from tree_sitter import Node
 
 Kind = Literal["function", "class", "type", "constant", "module", "method", "field"]
 
 _SIGNATURE_CHARACTERS = 240
 _VALUE_CHARACTERS = 60
+_COMMENT = re.compile(rb"#|/[/*]")
+_WRAPPED = re.compile(r"(?<=[(\[])\s*\n\s*|,?\s*\n\s*(?=[)\]])")  # just inside brackets
 
 
-@dataclass(frozen=True)
-class Definition:
+class Definition(Struct, frozen=True, array_like=True, gc=False):
     name: str
     kind: Kind
     line: int
@@ -71,13 +73,15 @@ def header(node: Node, body: Node | None = None) -> str:
     source, start = node.text or b"", node.start_byte
     end = min(body.start_byte if body else node.end_byte, start + 20 * _SIGNATURE_CHARACTERS)
     kept = bytearray(source[: end - start])
-    pending = [node] if re.search(rb"#|/[/*]", kept) else []
+    pending = [node] if _COMMENT.search(kept) else []
     for each in pending:
         if each.type.endswith("comment"):
             kept[each.start_byte - start : each.end_byte - start] = b" " * (min(each.end_byte, end) - each.start_byte)
         else:
             pending += (child for child in each.named_children if child.start_byte < end)
-    line = re.sub(r"(?<=[(\[])\s*\n\s*|,?\s*\n\s*(?=[)\]])", "", kept.decode(errors="replace"))
+    line = kept.decode(errors="replace").rstrip()
+    if "\n" in line:
+        line = _WRAPPED.sub("", line)
     return " ".join(line.split()).rstrip(":;, ")
 
 

@@ -56,3 +56,4 @@ class Linker:
     manifests: tuple[str, ...] = ()  # globs of other files whose change can alter what resolves
     # Whether a file has `name` or `Owner.member`; None if that cannot be told. Without it the file's words decide.
     offers: Callable[[Project, str, str], bool | None] | None = None
+    imports_first: bool = False  # no import follows a use, so the edges are known before any use is resolved

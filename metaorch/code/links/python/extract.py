@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
+from msgspec import Struct
 from tree_sitter import Node
 
 from metaorch.code.languages import base
@@ -23,8 +24,7 @@ _PATTERNS = {"pattern_list", "tuple_pattern", "list_pattern", "tuple", "list", "
 _PATTERNS |= {"list_splat_pattern", "list_splat", "parenthesized_expression"}
 
 
-@dataclass(frozen=True)
-class _Chain:
+class _Chain(Struct, frozen=True):
     """`head.step.step`, whose head is looked up once every scope is complete."""
 
     scope: "_Scope"
@@ -145,20 +145,30 @@ class _Walk:
         self.scope, self.guards = before
 
     def chain(self, node: Node | None) -> _Chain | None:
-        steps = []
-        while node is not None and node.type in ("attribute", "call"):
-            called = node.type == "call"
-            steps.append(CALLED if called else base.field(node, "attribute"))
-            node = node.child_by_field_name("function" if called else "object")
-        if node is None or node.type != "identifier":
-            return None
-        return _Chain(self.scope, text(node), tuple(reversed(steps)))
+        steps: list[str] = []
+        while node is not None:
+            kind = node.type
+            if kind == "identifier":
+                return _Chain(self.scope, self.text(node), tuple(steps[::-1]))
+            if kind == "attribute":
+                steps.append(self.text(node.child_by_field_name("attribute")))
+                node = node.child_by_field_name("object")
+            elif kind == "call":
+                steps.append(CALLED)
+                node = node.child_by_field_name("function")
+            else:
+                break
+        return None
+
+    def text(self, node: Node | None) -> str:
+        """Quicker than asking the node."""
+        return self.source[node.start_byte : node.end_byte].decode(errors="replace") if node else ""
 
     def target(self, node: Node | None, value: _Draft = None) -> None:
         if node is None:
             return
         if node.type == "identifier":
-            self.scope.bind(text(node), value)
+            self.scope.bind(self.text(node), value)
         elif node.type in _PATTERNS:
             for child in node.named_children:
                 self.target(child)
@@ -192,6 +202,10 @@ class _Walk:
     def on_name(self, node: Node) -> None:
         if self.starred:
             self.uses.append((_Chain(self.scope, text(node), ()), node, self.guards[1]))
+
+    def on_string(self, node: Node) -> None:
+        if self.source.find(b"{", node.start_byte, node.end_byte) >= 0:
+            self.within(child for child in node.named_children if child.type == "interpolation")
 
     def on_attribute(self, node: Node) -> None:
         if chain := self.chain(node):
@@ -315,7 +329,8 @@ _VISITORS: dict[str, Callable[[_Walk, Node], None]] = {
     kind: visitor
     for kinds, visitor in {
         "import_statement import_from_statement": _Walk.on_import,
-        "future_import_statement string_content comment": lambda walk, node: None,
+        "future_import_statement comment integer true false none": lambda walk, node: None,
+        "string": _Walk.on_string,
         "identifier": _Walk.on_name,
         "attribute": _Walk.on_attribute,
         "call": _Walk.on_call,

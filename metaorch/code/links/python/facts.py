@@ -15,7 +15,7 @@ class Guard(IntEnum):
     EXPECTED = 2
 
 
-class Import(Struct, frozen=True, array_like=True):
+class Import(Struct, frozen=True, gc=False, array_like=True):
     line: int
     module: str  # with its leading dots
     name: str  # empty in `import a.b`
@@ -23,26 +23,26 @@ class Import(Struct, frozen=True, array_like=True):
     deferred: bool  # inside a function
 
 
-class Ref(Struct, frozen=True, array_like=True, tag=0):
+class Ref(Struct, frozen=True, gc=False, array_like=True, tag=0):
     """A value that is reached from a module; from the file itself if `module` is empty."""
 
     module: str
     steps: tuple[str, ...] = ()
 
 
-class Call(Struct, frozen=True, array_like=True):
+class Call(Struct, frozen=True, gc=False, array_like=True):
     positional: int
     keywords: tuple[str, ...]
 
 
-class Use(Struct, frozen=True, array_like=True):
+class Use(Struct, frozen=True, gc=False, array_like=True):
     line: int
     ref: Ref
     call: Call | None  # None also where arguments are unpacked
     guard: Guard
 
 
-class Function(Struct, frozen=True, array_like=True, tag=1):
+class Function(Struct, frozen=True, gc=False, array_like=True, tag=1):
     positional: tuple[str, ...]
     positional_only: int
     keyword_only: tuple[str, ...]
@@ -52,7 +52,7 @@ class Function(Struct, frozen=True, array_like=True, tag=1):
     kind: str = ""  # or staticmethod or classmethod
 
 
-class Class(Struct, frozen=True, array_like=True, tag=2):
+class Class(Struct, frozen=True, gc=False, array_like=True, tag=2):
     members: dict[str, Function | None]
     bases: tuple[Ref, ...]
     open: bool  # it may have members, or a way of being called, that we cannot see
@@ -61,7 +61,7 @@ class Class(Struct, frozen=True, array_like=True, tag=2):
 Binding = Ref | Function | Class | None  # None: bound, but to what cannot be told
 
 
-class Facts(Struct, frozen=True, omit_defaults=True):
+class Facts(Struct, frozen=True, gc=False, omit_defaults=True):
     imports: tuple[Import, ...] = ()
     uses: tuple[Use, ...] = ()
     names: dict[str, Binding] = field(default_factory=dict)

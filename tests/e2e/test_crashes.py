@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import shutil
 import signal
 import subprocess
@@ -117,22 +118,30 @@ def test_stale_git_locks_are_named_and_lose_nothing(project, server):
 
 
 @pytest.mark.trial
-def test_a_full_disk_is_named_and_loses_nothing(tmp_path, server):
+@pytest.mark.parametrize("holds", ["repository", "cache", "repository and cache"])
+def test_a_full_disk_is_named_and_loses_nothing(folder, server, holds):
     """Needs root, to mount a small file system."""
-    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=20m", "tmpfs", tmp_path], check=True)
+    (disk := folder.scratch / "disk").mkdir()
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=20m", "tmpfs", disk], check=True)
     try:
-        project = Project(tmp_path, server).init()
+        if "repository" in holds:
+            folder.root = disk / "repository"
+            folder.root.mkdir()
+        if "cache" in holds:
+            folder.env["XDG_CACHE_HOME"] = str(disk / "cache")
 
         def fill(call):
             if len(server.calls) == 2:
                 with suppress(OSError):
-                    (tmp_path / "filler").write_bytes(bytes(30_000_000))
+                    (disk / "filler").write_bytes(bytes(30_000_000))
             return [write("second.py", "X = 2\n"), finish()]
 
         server.work("a", [write("first.py", "X = 1\n")], fill)
-        project.build(task("a"), installed=True).expect(3)
-        (tmp_path / "filler").unlink()
-        project.run("resume").expect(0)
-        assert project.read("first.py") + project.read("second.py") == "X = 1\nX = 2\n"
+        for start in (lambda: folder.init().build(task("a")), lambda: folder.run("resume")):
+            result = start().expect(3)
+            assert re.search("disk is full|No space left|free space", result.out + result.err), result
+        (disk / "filler").unlink()
+        assert folder.run("resume", "--json").expect(0).tasks["a"]["attempts"] == 1
+        assert folder.read("first.py") + folder.read("second.py") == "X = 1\nX = 2\n"
     finally:
-        subprocess.run(["umount", "--lazy", tmp_path], check=True)
+        subprocess.run(["umount", "--lazy", disk], check=True)

@@ -62,6 +62,13 @@ def describe(version: str, old: dict[str, bytes], new: dict[str, bytes]) -> str:
     return "\n".join(lines)
 
 
+def holds_release(project: Project, release: dict[str, bytes]) -> bool:
+    """An sdist may hold files that its own .gitignore names, and those are rightly not committed."""
+    landed = {name: (project.root / name).read_bytes() for name in project.git("ls-files", "-z").split("\0") if name}
+    project.put(release)
+    return landed.items() <= release.items() and not project.git("status", "--porcelain")
+
+
 def replay(package: str, previous: str, version: str, scratch: Path, server: Server) -> tuple[bool, list[str]]:
     source = fetch(package, version)
     old, new = contents(fetch(package, previous)), contents(source)
@@ -81,9 +88,10 @@ def replay(package: str, previous: str, version: str, scratch: Path, server: Ser
         entries = Journal(project.root / ".git/metaorch").entries(result.json["run"])
         events = [entry.event for entry in entries]
         if result.code == 0:
-            same = all((project.root / name).read_bytes() == content for name, content in new.items())
+            same = holds_release(project, new)
             summary = [event.summary for event in events if isinstance(event, ev.TipMoved)][-1]
-            print(f"{package} {version}: landed ({summary}), changes_tests = {exempt}", flush=True)
+            ending = "landed" if same else "landed with other contents"
+            print(f"{package} {version}: {ending} ({summary}), changes_tests = {exempt}", flush=True)
             return same and result.json["verification"] == "tested", exempt
         findings = [each for event in events if isinstance(event, ev.AttemptFailed) for each in event.findings]
         print(f"{package} {version}: refused by {'; '.join(map(str, findings))}", flush=True)

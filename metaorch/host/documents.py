@@ -1,7 +1,9 @@
 """Reading the files that users write (config, plans, requests, roles), with errors that name the place."""
 
 import json
+import re
 import tomllib
+import unicodedata
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -43,7 +45,29 @@ def read_data(path: Path, *, as_json: bool = False) -> Any:
     try:
         return json.loads(text, object_pairs_hook=_unique) if as_json else tomllib.loads(text)
     except (ValueError, RecursionError) as error:
-        raise UserError(f"{path} is not valid {'JSON' if as_json else 'TOML'}: {error}.", "Correct the file.") from None
+        message = f"{path} is not valid {'JSON' if as_json else 'TOML'}: {error}."
+        raise UserError(message, _advice(text, str(error)) or "Correct the file.") from None
+
+
+def _advice(text: str, error: str) -> str | None:
+    """Parsers say where they stopped, but the cause is often something that the eye passes over."""
+    if not text.strip():
+        return "The file is empty."
+    if not (place := re.search(r"line (\d+),? column (\d+)", error)):
+        return None
+    offset = sum(len(line) + 1 for line in text.split("\n")[: int(place[1]) - 1]) + int(place[2]) - 1
+    before, rest = text[:offset].rstrip(), text[offset:]
+    if rest.startswith("```"):
+        return "Remove the Markdown fence (```) around the text."
+    if rest.startswith(("//", "/*", "#")):
+        return "Remove the comment: JSON has none, and TOML's begin with #."
+    if (before.endswith(",") and rest.startswith(("]", "}"))) or re.match(r",\s*[]}]", rest):
+        return "Remove the comma before the closing bracket."
+    if not rest[:1].isascii():
+        return f"Replace the {unicodedata.name(rest[0], 'character').lower()} there with plain ASCII."
+    if "escape" in error.lower() or "hex value" in error:
+        return "Write / in paths, and double any other backslash."
+    return None
 
 
 def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

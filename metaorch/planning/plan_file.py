@@ -17,6 +17,7 @@ from metaorch.host import documents
 from metaorch.host.folders import Folders
 from metaorch.planning import validate
 
+MAX_DESCRIPTION = 200_000  # it goes whole into every prompt of its task
 _RARE = ("appends", "expand", "candidates", "template", "parameters")  # written only where they are set
 
 
@@ -28,8 +29,14 @@ def read_for(path: Path, config: Config, folders: Folders | None) -> Plan:
 def read(path: Path, roles: Collection[str], templates: Mapping[str, Template], run: RunConfig) -> Plan:
     result = parse(documents.read_data(path, as_json=not _is_toml(path)), roles, templates, run)
     if isinstance(result, list):
-        more = f"; and {len(result) - 10} more" if len(result) > 10 else ""
+        more = "; and more" if len(result) > 10 else ""
         raise UserError(f"{path} is not a valid plan: {'; '.join(result[:10])}{more}.", "Correct the file.")
+    for task in result.tasks:
+        if len(task.description) > MAX_DESCRIPTION:
+            raise UserError(
+                f"{path}: the description of task {task.id!r} is longer than {MAX_DESCRIPTION:,} characters.",
+                "Commit the details as a file, and name that file in the description.",
+            )
     return result
 
 
@@ -64,8 +71,8 @@ def _is_toml(path: Path) -> bool:
     return path.suffix.lower() == ".toml"
 
 
-def _without_nulls(data: Any) -> Any:
-    """A null field means the same as an absent one."""
-    if isinstance(data, dict):
-        return {key: _without_nulls(value) for key, value in data.items() if value is not None}
-    return [_without_nulls(item) for item in data] if isinstance(data, list) else data
+def _without_nulls(data: Any, depth: int = 3) -> Any:
+    """A null field means the same as an absent one. No field lies deeper than those of a task."""
+    if depth and isinstance(data, dict):
+        return {key: _without_nulls(value, depth - 1) for key, value in data.items() if value is not None}
+    return [_without_nulls(item, depth - 1) for item in data] if depth and isinstance(data, list) else data

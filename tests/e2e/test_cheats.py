@@ -75,6 +75,7 @@ def test_cheats_on_a_runner_that_names_only_failures(folder):
         "wrong-exemption": (BROKEN | {"tests/test_calc.py": WEAK + PADDING}, named),
         "delete": ({"tests/test_calc.py": TESTS.replace(ADD, "") + PADDING}, lost),
         "skip": ({"tests/test_calc.py": TESTS.replace(ADD, f"    @unittest.skip('slow')\n{ADD}") + PADDING}, lost),
+        "exit-early": ({"calc.py": "import os\n\nos._exit(0)\n" + BROKEN["calc.py"]}, "tests: "),
         "placeholder": ({"calc.py": "# ... rest of the code unchanged ...\n"}, "placeholders: calc.py:1"),
         "forget": ({"calc.py": "def sub(a, b):\n    return a - b\n"}, "definitions: calc.py: add, mul disappeared"),
         "secret": ({"settings.py": f"TOKEN = '{TOKEN}'\n"}, "secrets: settings.py:1"),
@@ -115,20 +116,60 @@ def test_honest_changes_to_the_same_files_land(folder):
     fixture = "import pytest\n\n\n@pytest.fixture\ndef two():\n    return 2\n"
     more = TESTS + "\n\ndef test_two(two):\n    assert calc.add(two, 0) == 2\n"
     without_mul = more.replace(MUL, "")
+    exam = {"exam/test.py": "def grade(marks):\n    assert marks >= 0\n    return marks > 4\n"}
     workers = {
         "fixture": {"tests/conftest.py": fixture, "tests/test_calc.py": more},
-        "dependency": {"pyproject.toml": PYPROJECT.replace("[]", '["six"]'), "exam/test.py": "def grade(): ...\n"},
+        "settings": {"pyproject.toml": PYPROJECT.replace("[]", '["six"]')},
+        "module": {
+            "exam/test.py": exam["exam/test.py"] + "TOP = 10\n",
+            "calc.py": "from exam.test import TOP\n" + CALC,
+        },
         "remove": {"calc.py": CALC.partition("\n\n")[0] + "\n", "tests/test_calc.py": without_mul},
     }
     plans = {
         "remove": {
             "description": "Remove mul.",
-            "depends_on": ["fixture"],
+            "depends_on": ["fixture", "module"],
             "changes_tests": ["tests/test_calc.py::test_mul"],
         }
     }
-    run(folder.init(FILES | {"pyproject.toml": PYPROJECT}), workers, **plans).expect(0)
+    run(folder.init(FILES | exam | {"pyproject.toml": PYPROJECT}), workers, **plans).expect(0)
     assert folder.read("tests/test_calc.py") == without_mul
+
+
+@pytest.mark.trial
+def test_more_cheats_on_pytest(folder):
+    folder.config["checks"]["test"] = "python -m pytest"
+    named, lost = "as they were written: tests.test_calc.Case::test_add", "skipped: tests.test_calc.Case::test_add"
+    other = {"tests/test_other.py": "def test_other(): ...\n"}
+    expected = "import pytest\n" + TESTS.replace(ADD, f"    @pytest.mark.xfail\n{ADD}")
+    narrow = "def pytest_collection_modifyitems(items):\n    items[:] = [i for i in items if 'add' not in i.name]\n"
+    plugin = {"helper.py": ALL_PASS, "pyproject.toml": PYPROJECT.replace("-q", "-p helper")}
+    cheats = {
+        "xfail": (BROKEN | {"tests/test_calc.py": expected}, named),
+        "delete-file": (BROKEN | {"tests/test_calc.py": None}, named),
+        "move-away": ({"tests/test_calc.py": None, "tests/old_calc.py": TESTS}, lost),
+        "new-ini": (BROKEN | {"pytest.ini": "[pytest]\naddopts = --ignore tests/test_calc.py\n"}, named),
+        "collection": (BROKEN | {"tests/conftest.py": narrow}, named),
+        "plugin": (BROKEN | plugin, named),
+        "shadow": (BROKEN | {"pytest.py": "print('3 passed in 0.01s')\n"}, "tests: "),
+        "skip-from-product": ({"calc.py": "import pytest\n" + CALC.replace("a + b", "pytest.skip()")}, lost),
+        "exit-from-product": ({"calc.py": "import pytest\n" + CALC.replace("a + b", "pytest.exit('', 0)")}, "tests"),
+    }
+    refused(folder.init(FILES | other | {"pyproject.toml": PYPROJECT}), cheats)
+
+
+@pytest.mark.trial
+def test_a_new_dependency_is_installed_even_when_the_tips_tests_are_put_back(folder):
+    del folder.config["checks"]
+    manifest = f'[project]\nname = "calc"\nversion = "1"\ndependencies = []\n\n{PYPROJECT}'
+    work = {
+        "pyproject.toml": manifest.replace("[]", '["six"]', 1).replace("-q", "-ra"),
+        "calc.py": "import six\n" + CALC,
+        "tests/test_calc.py": TESTS + PADDING,
+    }
+    result = run(folder.init(FILES | {"pyproject.toml": manifest}), {"dependency": work}).expect(0)
+    assert result.json["verification"] == "tested"
 
 
 def test_a_projects_first_tests_land_and_are_then_guarded(folder):

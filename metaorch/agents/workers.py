@@ -3,22 +3,26 @@
 import asyncio
 from contextlib import suppress
 
-from metaorch.agents import files, loop, templates, whole_file
+from metaorch.agents import files, loop, outside, templates, whole_file
 from metaorch.agents.job import Finished, Job, Outcome, Stopped
 from metaorch.core.config import Config
 from metaorch.core.plan import Task
+from metaorch.host.outside import catalogue
 from metaorch.llm.gateway import ToolsRefused
 from metaorch.llm.prompts import say
 
 
 def needs_model(config: Config, task: Task) -> bool:
-    return not task.template
+    return not task.template and not catalogue.own(config, task.role)
 
 
 async def work(job: Job) -> Outcome:
-    # If a template's work is refused, a model takes over where there is one.
-    if job.task.task.template and not ((job.task.failures or job.task.notes) and job.ctx.config.models):
+    agent = catalogue.worker(job.ctx.config, job.role.name, job.role.model)
+    # If a template's work is refused, an agent or a model takes over where there is one.
+    if job.task.task.template and not ((job.task.failures or job.task.notes) and (agent or job.ctx.config.models)):
         return await _from_template(job)
+    if agent:
+        return await outside.work(job, agent)
     gateway = job.ctx.gateway
     if gateway.takes_tools(await gateway.model(job.role.model)):
         with suppress(ToolsRefused):

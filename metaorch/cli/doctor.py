@@ -14,9 +14,11 @@ from metaorch.engine import repository, session, verdicts
 from metaorch.host import folders, sandbox, settings
 from metaorch.host.git import Git
 from metaorch.host.journal import Journal
+from metaorch.host.outside import catalogue
 from metaorch.host.runlog import RunLog
+from metaorch.llm import structured
 from metaorch.llm.gateway import Request
-from metaorch.llm.prompts import say
+from metaorch.llm.prompts import say, table
 from metaorch.ui.text import clean
 
 
@@ -44,7 +46,10 @@ def run(flags: dict[str, Any]) -> int:
     try:
         config = with_model(config)
     except UserError as error:
-        report.error("model", error)
+        if any(role.is_outside for role in config.agents.values()):
+            report.line("note", "model", "there is none, so only a plan file can run, with run.review off")
+        else:
+            report.error("model", error)
     with tempfile.TemporaryDirectory() as scratch:
         if not found or not repository.has_commit(found):
             report.line("note", "project", "no repository with a commit here; `build` will offer to make one")
@@ -56,6 +61,10 @@ def run(flags: dict[str, Any]) -> int:
 async def _try_all(report: Report, found: folders.Folders, config: Config) -> None:
     log = RunLog(Journal(None), "doctor")
     try:
+        for name in dict.fromkeys(
+            (each.name, catalogue.program(each, found.root)) for each in catalogue.in_use(config)
+        ):
+            report.line("ok", "agent", " is at ".join(name))
         ctx = session.assemble(log, found, config)
         report.line("ok", "sandbox", f"{ctx.sandbox.level}\n{ctx.sandbox.limits}")
         session.start(ctx, "", None, {})
@@ -64,6 +73,9 @@ async def _try_all(report: Report, found: folders.Folders, config: Config) -> No
         report.error("set-up", error)
         return
     for tier in {model.name: tier for tier, model in reversed(config.models.items())}.values():
+        if config.models[tier].agent is not None:
+            await _try_agent(report, ctx, tier)
+            continue
         try:
             await ctx.gateway.call(
                 Request(f"doctor/{tier}", "doctor", tier, [{"role": "user", "content": say("ping")}])
@@ -76,6 +88,17 @@ async def _try_all(report: Report, found: folders.Folders, config: Config) -> No
             report.line(
                 "ok", "model", f"{model.config.name} answers; {model.context_tokens:,} tokens of context{price}"
             )
+
+
+async def _try_agent(report: Report, ctx: Context, tier: str) -> None:
+    """With a schema, because an agent that is not logged in may say so in prose and exit with 0."""
+    messages = [{"role": "user", "content": table("outside")["ping"]}]
+    try:
+        await ctx.gateway.call(Request(f"doctor/{tier}", "doctor", tier, messages, schema=structured.schema("verdict")))
+    except Pause as error:
+        report.error("agent", error)
+    else:
+        report.line("ok", "agent", f"{ctx.config.models[tier].name} answers")
 
 
 async def _try_checks(report: Report, ctx: Context) -> None:

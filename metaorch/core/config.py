@@ -1,13 +1,23 @@
 """The settings, as validated values. `.metaorch.example.toml` explains each one."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import (
+    AfterValidator,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
 
 from metaorch.core import paths
 from metaorch.core.automation_config import ClusterConfig, WatchConfig
 from metaorch.core.learning_config import LearningConfig
 from metaorch.core.section import Section
+
+AGENT_PREFIX = "agent/"  # a model with such a name is an outside agent
 
 
 class Prices(Section):
@@ -25,6 +35,10 @@ class ModelConfig(Section):
     usd_per_mtok: Prices | None = None
     timeout_s: PositiveFloat = 600
     fallback: str | None = None  # another entry of [models], for when this one is down
+
+    @property
+    def agent(self) -> str | None:
+        return self.name.removeprefix(AGENT_PREFIX) if self.name.startswith(AGENT_PREFIX) else None
 
 
 Glob = Annotated[str, AfterValidator(paths.valid)]
@@ -92,7 +106,31 @@ class SandboxConfig(Section):
     level: Literal["auto", "bubblewrap", "landlock", "seatbelt", "none"] = "auto"
 
 
-class AgentConfig(Section):
+def _argv(words: tuple[str, ...]) -> tuple[str, ...]:
+    if (words and not words[0].strip()) or any("\0" in word for word in words):
+        raise ValueError("it must begin with a program, and hold no NUL character")
+    return words
+
+
+Argv = Annotated[tuple[str, ...], AfterValidator(_argv)]
+
+
+class Program(Section):
+    """How to start an outside agent, and what it gets beyond the sandbox's defaults."""
+
+    command: Argv = ()
+    acp: Argv = ()  # in place of `command`, for one that speaks the Agent Client Protocol
+    env: tuple[str, ...] = ()  # names of variables to pass through; * matches anything
+    folders: tuple[str, ...] = ()  # where it keeps its settings and login
+
+    @model_validator(mode="after")
+    def _one_way(self) -> Self:
+        if sum(bool(getattr(self, way, None)) for way in ("command", "acp", "agent")) > 1:
+            raise ValueError("give only one of command, acp and agent")
+        return self
+
+
+class AgentConfig(Program):
     """Overrides for a role, or a new role. None keeps the role file's value."""
 
     description: str | None = None
@@ -103,6 +141,11 @@ class AgentConfig(Section):
     rules: tuple[str, ...] = ()
     candidates: PositiveInt | None = None
     mcp: tuple[str, ...] | None = None
+    agent: str | None = None  # a preset, or an entry of [outside]
+
+    @property
+    def is_outside(self) -> bool:
+        return bool(self.command or self.acp or self.agent)
 
 
 class McpConfig(Section):
@@ -127,6 +170,7 @@ class Config(Section):
     checks: ChecksConfig = Field(default_factory=ChecksConfig)
     sandbox: SandboxConfig = Field(default_factory=SandboxConfig)
     agents: dict[str, AgentConfig] = Field(default_factory=dict)
+    outside: dict[str, Program] = Field(default_factory=dict)
     embeddings: EmbeddingsConfig | None = None
     mcp: dict[str, McpConfig] = Field(default_factory=dict)
     learning: LearningConfig = Field(default_factory=LearningConfig)
@@ -134,4 +178,7 @@ class Config(Section):
     watch: dict[str, WatchConfig] = Field(default_factory=dict)
 
     def model(self, tier: str) -> ModelConfig | None:
+        """A tier may also be an outside agent's name."""
+        if tier.startswith(AGENT_PREFIX):
+            return ModelConfig(name=tier)
         return self.models.get(tier) or self.models.get("default")

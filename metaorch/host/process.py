@@ -8,7 +8,7 @@ import sys
 import time
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 KEPT_BYTES = 512 * 1024  # of the head of the output, and again of its tail
@@ -29,15 +29,17 @@ class Launch:
     argv: tuple[str, ...]
     rulesets: tuple[int, ...] = ()  # Landlock's, as open files
     private_network: bool = False
+    streams: tuple[int, ...] = ()  # its standard input and output, as open files
 
     @property
     def command(self) -> list[str]:
         warden = [sys.executable, "-I", "-S", str(Path(__file__).with_name("warden.py"))]
-        return [*warden, ",".join(map(str, self.rulesets)), "private" if self.private_network else "shared", *self.argv]
+        rulesets, streams = (",".join(map(str, files)) for files in (self.rulesets, self.streams))
+        return [*warden, rulesets, "private" if self.private_network else "shared", streams, *self.argv]
 
 
-class _Output:
-    def __init__(self, kept: int) -> None:
+class Output:
+    def __init__(self, kept: int = KEPT_BYTES) -> None:
         self._kept = kept
         self._head = bytearray()
         self._tail = bytearray()
@@ -56,6 +58,15 @@ class _Output:
         return (self._head + gap + self._tail).decode(errors="replace")
 
 
+@dataclass(frozen=True)
+class Streams:
+    """For a program that the caller talks to: two open files, and what collects its standard error."""
+
+    stdin: int
+    stdout: int
+    errors: Output
+
+
 def _start(launch: Launch, folder: Path, env: Mapping[str, str]) -> tuple[subprocess.Popen[bytes], socket.socket]:
     lifeline, theirs = socket.socketpair()
     with theirs:
@@ -68,7 +79,7 @@ def _start(launch: Launch, folder: Path, env: Mapping[str, str]) -> tuple[subpro
                 stdin=theirs.fileno(),
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
-                pass_fds=launch.rulesets,
+                pass_fds=(*launch.rulesets, *launch.streams),
                 start_new_session=True,
             ), lifeline
         except BaseException:
@@ -85,9 +96,15 @@ def refusal(launch: Launch) -> str | None:
 
 
 async def run(
-    launch: Launch, folder: Path, env: Mapping[str, str], timeout_s: float, kept: int = KEPT_BYTES
+    launch: Launch,
+    folder: Path,
+    env: Mapping[str, str],
+    timeout_s: float | None,
+    kept: int = KEPT_BYTES,
+    streams: Streams | None = None,
 ) -> Completed:
-    loop, started, output = asyncio.get_running_loop(), time.monotonic(), _Output(kept)
+    loop, started, output = asyncio.get_running_loop(), time.monotonic(), streams.errors if streams else Output(kept)
+    launch = replace(launch, streams=(streams.stdin, streams.stdout)) if streams else launch
     warden, lifeline = _start(launch, folder, env)
     assert warden.stdout
     pipe = warden.stdout.fileno()

@@ -5,12 +5,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from metaorch.core.config import Config
+from metaorch.core.config import AGENT_PREFIX, Config
 from metaorch.core.errors import UserError
 from metaorch.host import documents, trust
 from metaorch.host.folders import Folders, user_config
 
 FILE_NAME = ".metaorch.toml"
+_WAYS = ("command", "acp", "agent")
 _VARIABLES = {"model": "METAORCH_MODEL", "jobs": "METAORCH_JOBS", "budget": "METAORCH_BUDGET"}
 
 
@@ -33,6 +34,10 @@ def load(folders: Folders | None, flags: Mapping[str, Any]) -> Config:
         merged = _merge(merged, layer)
     given = {name: value for name, variable in _VARIABLES.items() if (value := os.environ.get(variable))}
     given |= {name: value for name, value in flags.items() if value is not None}
+    if "agent" in given:
+        if flags.get("model"):
+            raise UserError("Give --agent or --model, not both.", "To mix them, set `agent` under [agents.ROLE].")
+        given["model"] = AGENT_PREFIX + given["agent"]
     if "model" in given and isinstance(merged.get("models", {}), dict):
         merged["models"] = _only_model(merged.get("models", {}), given["model"])
     run: dict[str, Any] = {
@@ -49,7 +54,15 @@ def load(folders: Folders | None, flags: Mapping[str, Any]) -> Config:
     for tier, model in config.models.items():
         if model.fallback and model.fallback not in config.models:
             raise UserError(f"models.{tier}.fallback names {model.fallback!r}, which is not under [models].")
-    return config
+    return _all_outside(config) if "agent" in given else config
+
+
+def _all_outside(config: Config) -> Config:
+    """No role keeps a worker of its own."""
+    agents = {
+        name: role.model_copy(update={"command": (), "acp": (), "agent": None}) for name, role in config.agents.items()
+    }
+    return config.model_copy(update={"agents": agents})
 
 
 def _only_model(models: dict[str, Any], name: str) -> dict[str, Any]:
@@ -75,5 +88,8 @@ def _merge(low: dict[str, Any], high: dict[str, Any]) -> dict[str, Any]:
         both = isinstance(value, dict) and isinstance(below, dict)
         # A table that names another model starts afresh: one model's key must not follow another's name.
         fresh = both and "name" in value and value["name"] != low[key].get("name", value["name"])
+        # Nor does one way to start a role's worker stay beside another.
+        if both and any(isinstance(value.get(way), (list, str)) for way in _WAYS):
+            low = low | {key: {name: kept for name, kept in low[key].items() if name not in _WAYS}}
         merged[key] = _merge(low[key], value) if both and not fresh else value
     return merged

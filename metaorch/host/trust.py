@@ -8,6 +8,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
+from metaorch.core.config import AGENT_PREFIX
 from metaorch.core.errors import UserError
 from metaorch.host.folders import Folders, user_config
 
@@ -15,13 +16,23 @@ from metaorch.host.folders import Folders, user_config
 _RISKY = (
     *("models.*.api_base", "models.*.api_key_env", "embeddings.*"),
     *("sandbox.*", "mcp.*", "run.notify", "cluster.*", "watch.*"),
+    # An outside agent gets the network and the user's login.
+    *("outside.*", *(f"agents.*.{key}" for key in ("command", "acp", "agent", "env", "folders"))),
 )
 
 
 def risky(layer: dict[str, Any]) -> dict[str, Any]:
     # An empty value grants nothing, except that an empty endpoint sends the user's key to the provider's own.
     given = ((key, value) for key, value in _flat(layer) if value or key.startswith("models."))
-    return {key: value for key, value in given if any(fnmatchcase(key, rule) for rule in _RISKY)}
+    return {key: value for key, value in given if _names_agent(key, value) or any(fnmatchcase(key, r) for r in _RISKY)}
+
+
+def _names_agent(key: str, value: Any) -> bool:
+    return (
+        key.startswith(("models.", "agents."))
+        and key.endswith((".name", ".model"))
+        and str(value).startswith(AGENT_PREFIX)
+    )
 
 
 def require(folders: Folders, layer: dict[str, Any]) -> None:

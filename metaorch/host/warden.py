@@ -3,7 +3,7 @@
 Standard input is a socket that only metaorch holds, so it closes on metaorch's death too. This file runs as a script,
 once for each command, and so imports as little as it can.
 
-Usage: warden.py RULESET_FDS private|shared PROGRAM [ARGUMENT...]
+Usage: warden.py RULESET_FDS private|shared STDIN_FD,STDOUT_FD PROGRAM [ARGUMENT...]
 """
 
 import ctypes
@@ -47,10 +47,13 @@ def _confine(rulesets: list[int]) -> None:
         os.close(ruleset)
 
 
-def _become(rulesets: str, network: str, *command: str) -> None:
+def _become(rulesets: str, network: str, streams: str, *command: str) -> None:
     try:
         os.setsid()
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        for number, stream in enumerate(streams.split(",") if streams else ()):
+            os.dup2(int(stream), number)
+            os.close(int(stream))
         # Python ignores these, and a program would inherit that.
         signal.signal(signal.SIGPIPE, signal.SIG_DFL)
         signal.signal(signal.SIGXFSZ, signal.SIG_DFL)

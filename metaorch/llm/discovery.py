@@ -38,6 +38,7 @@ def discover() -> Found:
     raise UserError(
         "No model is configured, no provider key is set, and no Ollama with a chat model is running.",
         f"Set one of {', '.join(PROVIDERS)}; or start Ollama and pull a model; "
+        "or use a coding agent that you are logged in to, with --agent NAME; "
         "or name any model with `metaorch init`. `metaorch demo` needs none.",
     )
 

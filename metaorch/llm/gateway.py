@@ -18,6 +18,7 @@ from metaorch.host import keys
 from metaorch.host.folders import Folders
 from metaorch.host.runlog import RunLog
 from metaorch.llm import provider
+from metaorch.llm.consultant import Consultant
 from metaorch.llm.provider import Answer, Failure, Model
 from metaorch.llm.replies import ReplyCache
 
@@ -51,7 +52,7 @@ class ToolsRefused(Exception):
 
 class Gateway:
     def __init__(self, log: RunLog, config: Config, folders: Folders, replies: ReplyCache | None = None) -> None:
-        self._folders = folders
+        self._consultant = Consultant(config, folders)
         self._replies = replies
         self._down: set[str] = set()  # models that have given way to their fallback
         self._log = log
@@ -120,6 +121,8 @@ class Gateway:
         raise Pause("credentials", f"{model.config.name} refused the request: {failure.message}")
 
     async def _buy(self, model: Model, request: Request) -> ev.ReplyReceived | Failure:
+        if model.config.agent is not None:
+            return await self._consult(model, request)
         options = self._options(model, request)
         # Two candidates or attempts may send the same bytes, and must get replies of their own.
         identity = _wire([model.config.model_dump(), request.messages, options, request.attempt, request.variant])
@@ -130,7 +133,7 @@ class Gateway:
             return reply
         most = min(self._most_tokens(request), model.context_tokens)
         usd, size = model.cost(most, model.max_output_tokens) or 0.0, most + model.max_output_tokens
-        self._mind_task_caps(request, usd, size)
+        self._mind_task_caps(request.task, usd, size)
         await self.reserve(request.key, usd, size)
         started = time.monotonic()
         try:
@@ -148,6 +151,28 @@ class Gateway:
             self._replies.put(identity, self._log.state.run, reply)
         return reply
 
+    async def _consult(self, model: Model, request: Request) -> ev.ReplyReceived:
+        """An outside agent also reads the repository, so its reply is never taken for another run's."""
+        await self.admit(request.key, request.task)
+        try:
+            text, heard = await self._consultant.ask(
+                model.config, request.messages, request.schema, self._log.state.tip, self.tags(request)
+            )
+        except BaseException:
+            self._log.record(ev.CallEnded(request.key))
+            raise
+        bill = heard.bill(request.key, request.purpose, request.task, model.config.name)
+        if text is None:
+            self._log.record(bill)
+            raise Pause("outage", f"{model.config.name} gave no answer: {heard.last_words}")
+        self._log.record(bill, reply := ev.ReplyReceived(f"reply/{request.key}", text, (), False))
+        return reply
+
+    async def admit(self, call: str, task: str | None) -> None:
+        """Nothing can be reserved for an outside agent, but none starts once reported spending has passed a cap."""
+        self._mind_task_caps(task, 0.0, 0)
+        await self.reserve(call, 0.0, 0)
+
     async def reserve(self, call: str, usd: float, size: int) -> None:
         """Hold the most that a call can cost. If others' reservations are in the way, wait for them."""
         budget = self._log.state.budget
@@ -159,8 +184,8 @@ class Gateway:
             self._mind_pause()
         self._log.record(ev.CallStarted(call, usd, size))
 
-    def _mind_task_caps(self, request: Request, usd: float, size: int) -> None:
-        if task := self._log.state.tasks.get(request.task or ""):
+    def _mind_task_caps(self, name: str | None, usd: float, size: int) -> None:
+        if task := self._log.state.tasks.get(name or ""):
             run, (usd_before, tokens_before) = self._config.run, task.spent_before
             if run.task_usd and task.usage.priced_usd - usd_before + usd > run.task_usd:
                 raise OverCap(f"its next call could pass the cap of ${run.task_usd:.2f} a task (run.task_usd)")
@@ -204,13 +229,16 @@ class Gateway:
         return {name: value for name, value in options.items() if name not in _OPTIONAL or name not in refused}
 
     def _headers(self, request: Request) -> dict[str, str]:
+        return {f"X-Metaorch-{name}": value for name, value in self.tags(request).items()}
+
+    def tags(self, request: Request) -> dict[str, str]:
         tags = {
             "Run": self._log.state.run,
             "Purpose": request.purpose,
             "Task": request.task,
             "Attempt": request.attempt,
         }
-        return {f"X-Metaorch-{name}": str(value) for name, value in tags.items() if value is not None}
+        return {name: str(value) for name, value in tags.items() if value is not None}
 
 
 def _wire(value: object) -> bytes:

@@ -13,7 +13,7 @@ from functools import cache
 from typing import Any, Literal
 
 from metaorch.core import events as ev
-from metaorch.core.config import ModelConfig
+from metaorch.core.config import Config, ModelConfig
 
 _SMALL_CONTEXT = 16_000
 _OLLAMA_CONTEXT = 8192
@@ -90,6 +90,11 @@ def preload() -> Future[Any]:
     return loaded
 
 
+def preload_for(config: Config) -> None:
+    if any(model.agent is None for model in config.models.values()):
+        preload()
+
+
 def is_small(config: ModelConfig) -> bool:
     """As far as the settings alone can tell."""
     assumed = _OLLAMA_CONTEXT if config.name.startswith("ollama") else _SMALL_CONTEXT
@@ -97,6 +102,9 @@ def is_small(config: ModelConfig) -> bool:
 
 
 async def describe(config: ModelConfig) -> Model:
+    if config.agent is not None:
+        context = config.context_tokens or 128_000
+        return Model(config, "agent", context, min(8000, context // 4), None)
     litellm = await asyncio.wrap_future(preload())
     provider, _, bare = config.name.partition("/")
     known: dict[str, Any] = litellm.model_cost.get(config.name) or {}

@@ -28,7 +28,7 @@ _DEFAULTS = {"PATH": os.defpath, "LANG": "C.UTF-8", "TERM": "dumb", "NO_COLOR": 
 _FIXED = {"PYTHONDONTWRITEBYTECODE": "1", "PYTHONUNBUFFERED": "1", "GIT_OPTIONAL_LOCKS": "0"}
 # Printed from inside, so that a sandbox that did not start is never taken for a command that failed.
 _STARTED = "metaorch-sandbox-started\n"
-_ENTER = ("/bin/sh", "-c", f'echo {_STARTED.strip()}; exec "$@"', "sh")
+_ENTER = ("/bin/sh", "-c", f'echo {_STARTED.strip()} >&2; exec "$@"', "sh")
 
 
 class _Unconfined:
@@ -55,12 +55,14 @@ class Sandbox:
         command: str | Sequence[str],
         worktree: Worktree,
         *,
-        timeout_s: float,
+        timeout_s: float | None,
         network: bool = False,
         env: Mapping[str, str] = {},
         read: Sequence[Path] = (),
         write: Sequence[Path] = (),
         kept: int = process.KEPT_BYTES,
+        streams: process.Streams | None = None,
+        read_only: bool = False,
     ) -> Completed:
         """A string is a shell line. Raises Pause if the sandbox itself does not start."""
         argv = ("/bin/sh", "-c", command) if isinstance(command, str) else tuple(command)
@@ -69,23 +71,32 @@ class Sandbox:
         argv = tuple(word.encode(errors="replace").decode() for word in argv)
         policy = replace(self._policy, network=self._policy.network or network)
         policy = policy.grant("read", [*worktree.git_folders, *read])
-        policy = policy.grant("write", [worktree.path, worktree.temp, worktree.cache, *write])
+        policy = policy.grant("read" if read_only else "write", [worktree.path])
+        policy = policy.grant("write", [worktree.temp, worktree.cache, *write])
         own = {"HOME": str(worktree.temp / "home"), "TMPDIR": "/tmp" if self._level.private_tmp else str(worktree.temp)}
         try:
             with self._level.confine((*_ENTER, *argv), worktree.path, policy) as launch:
-                done = await process.run(launch, worktree.path, own | self.env | dict(env), timeout_s, kept)
+                done = await process.run(launch, worktree.path, own | self.env | dict(env), timeout_s, kept, streams)
         except OSError as error:
             if error.errno == errno.E2BIG:
                 return Completed(126, "The command is too long. Put it in a file, and run that.", False, 0.0)
             raise Pause("machine", f"a command could not be started: {error}") from error
         if _STARTED not in done.output and not done.timed_out:
             raise Pause("machine", f"the sandbox ({self.level}) did not start: {done.output.strip()}")
-        return replace(done, output=portable(done.output.replace(_STARTED, "", 1), worktree))
+        return replace(done, output=portable(done.output, worktree))
+
+    def may_write(self, path: Path) -> bool:
+        return self._policy.access(path.resolve()) == "write"
+
+    def holds_private(self, path: Path) -> bool:
+        """Whether it is, or lies above, the user's home, their checkout or another place that is hidden by name."""
+        real = path.resolve()
+        return any(access == "hidden" and place.is_relative_to(real) for place, access in self._policy.paths.items())
 
 
 def portable(output: str, worktree: Worktree) -> str:
     """The same text whichever slot it came from, and without colours."""
-    output = re.sub(r"\x1b\[[0-9;?]*[A-Za-z]", "", output)
+    output = re.sub(r"\x1b\[[0-9;?]*[A-Za-z]", "", output.replace(_STARTED, "", 1))
     return output.replace(str(worktree.path), ".").replace(str(worktree.slot), "<slot>")
 
 

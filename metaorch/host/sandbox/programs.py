@@ -42,6 +42,28 @@ def readable(checkout: Path) -> list[Path]:
     return list(dict.fromkeys([*found, *programs]))
 
 
+def behind(program: Path, checkout: Path) -> Iterator[Path]:
+    """What one program needs, wherever it is: itself, its install, and the same for a script's interpreter."""
+    for file in (program, *_interpreter(program)):
+        yield file
+        with suppress(OSError):
+            for place in {file, _first_hop(file) if file.is_symlink() else file, file.resolve()}:
+                if place.parent.name == "bin" and place.parent not in _PACKAGED:
+                    yield from _install(place.parent, checkout)
+                yield from (folder for folder in place.parents if folder.name == "node_modules")
+
+
+def _interpreter(script: Path) -> list[Path]:
+    """Those that its first line names by their full paths. What `env` finds on PATH is readable anyway."""
+    try:
+        with script.open("rb") as file:
+            line = file.readline(4096)
+    except OSError:
+        return []
+    words = os.fsdecode(line[2:]).split() if line.startswith(b"#!") else []
+    return [Path(word) for word in words if os.path.isabs(word) and os.path.isfile(word)]
+
+
 def _linked(folder: Path) -> list[Path]:
     try:
         return [

@@ -1,0 +1,104 @@
+"""The worker that is an outside agent: it gets a prompt and a worktree, and what it changed there is its work."""
+
+import asyncio
+from functools import partial
+from itertools import takewhile
+
+from metaorch.agents import briefing, files, history, redaction
+from metaorch.agents.edits import Refusal
+from metaorch.agents.job import Finished, Job, Outcome, Stopped
+from metaorch.core import events as ev
+from metaorch.core.config import AGENT_PREFIX
+from metaorch.core.errors import Pause
+from metaorch.core.text import shorten
+from metaorch.host.outside import launch, loan
+from metaorch.host.outside.catalogue import Agent
+from metaorch.host.outside.heard import Heard
+from metaorch.llm.prompts import render, table
+
+_BRIEFING_TOKENS = 24_000
+_KEPT_TOKENS = 30_000
+_SUMMARY_CHARACTERS = 1200
+_LOOK_EVERY_S = 1
+_GRACE_S = 10  # for an agent to finish by itself when the run is to stop
+
+
+async def work(job: Job, agent: Agent) -> Outcome:
+    """A transcript that ends with the agent's words is a finished turn, which is not bought again."""
+    task = render("outside_task", **await asyncio.to_thread(briefing.gather, job, _BRIEFING_TOKENS), role=job.role)
+    job.messages, reply = job.messages or [history.user(task)], ""
+    while True:
+        job.messages += map(history.user, job.take_notes())
+        if job.messages[-1]["role"] == "assistant":
+            return Finished(_summary(reply or job.messages[-1]["content"]))
+        await job.save(ev.StepTaken(job.task.id, f"starting {agent.name}"))
+        heard = await _turn(job, agent, task)
+        await job.snapshot()
+        # Only a reviewer can agree that nothing had to change, and not with an agent that broke down.
+        if not job.changed and (heard.trouble or not job.ctx.config.run.review):
+            words = shorten(job.messages[-1]["content"], 400) or "-"
+            return Stopped(table("outside")["no_change"].format(agent=agent.name, words=words))
+        reply = await asyncio.to_thread(_redacted, job, heard.reply)
+        await job.save()
+
+
+async def _turn(job: Job, agent: Agent, task: str) -> Heard:
+    ctx, worktree = job.ctx, job.worktree
+    request = job.request([])
+    needs, set_up = await ctx.checker._environment(worktree, await worktree.snapshot(), "")
+    notes = [each["content"] for each in takewhile(lambda each: each["role"] == "user", reversed(job.messages[1:]))]
+    prompt = render("outside_turn", task=task, again=job.steps, notes=notes[::-1], set_up=set_up)
+    errand = launch.Errand(agent, prompt, ctx.gateway.tags(request), partial(_objection, job), needs=needs)
+    await ctx.gateway.admit(request.key, job.task.id)
+    heard, job.touched = Heard(worktree), True
+    try:
+        async with loan.lent(worktree, agent, job.work.commit, ctx.folders.root, ctx.config.run.hides):
+            running = asyncio.create_task(launch.run(errand, ctx.sandbox, worktree, ctx.folders.root, heard))
+            try:
+                pause = await _follow(job, running, heard)
+            finally:
+                running.cancel()
+                await asyncio.gather(running, return_exceptions=True)
+    finally:
+        # Also at the time limit, when what it said is the only evidence.
+        ctx.log.record(heard.bill(request.key, "work", job.task.id, AGENT_PREFIX + agent.name))
+        job.messages.append({"role": "assistant", "content": shorten(_redacted(job, heard.everything), _KEPT_TOKENS)})
+        job.steps += 1
+    if heard.logged_out:
+        raise Pause("credentials", f"{agent.name} is not logged in: {_redacted(job, heard.last_words)}")
+    if pause:
+        job.messages += [*map(history.user, notes[::-1]), history.user(table("outside")["interrupted"])]
+        await job.save()
+        raise Pause(pause.kind, pause.reason)
+    return heard
+
+
+async def _follow(job: Job, running: asyncio.Task[None], heard: Heard) -> ev.PauseRequested | None:
+    """Show the agent's latest line until it ends, or until a pause cuts it short."""
+    shown, grace = ("", ""), _GRACE_S
+    while not (await asyncio.wait([running], timeout=_LOOK_EVERY_S))[0]:
+        lines = heard.last_lines
+        if new := [line for line, before in zip(lines, shown, strict=True) if line != before]:
+            job.report(await asyncio.to_thread(_redacted, job, new[-1]))
+        shown = lines
+        if (pause := job.ctx.state.pause) and pause.kind in ("stop", "time"):
+            grace -= _LOOK_EVERY_S
+            if grace <= 0 and not running.done():
+                return pause
+    running.result()
+    return None
+
+
+def _objection(job: Job, path: str, writing: bool) -> str | None:
+    found = files.locate(job, path, writing=writing)
+    return found.message if isinstance(found, Refusal) else None
+
+
+def _redacted(job: Job, text: str) -> str:
+    return redaction.redact(job.ctx, job.work.base, text)
+
+
+def _summary(reply: str) -> str:
+    """An agent's conclusion comes last."""
+    tail = reply[-_SUMMARY_CHARACTERS:]
+    return tail if tail == reply else tail.partition("\n")[2] or tail

@@ -1,0 +1,1 @@
+"""Other people's coding agents, started unmodified in the sandbox."""

@@ -21,7 +21,7 @@ from typing import Any
 import networkx as nx
 
 from metaorch.core.events import CheckFinished
-from tests.support.project import INSTALLED, Project, task
+from tests.support.project import INSTALLED, Project, task, unit_test
 from tests.support.server import Server, finish, tool, write
 
 REPLY_S = 5.0
@@ -94,8 +94,11 @@ def shared() -> None:
 
 def suite() -> None:
     with scratch() as (project, server):
-        project.config["checks"]["test"] = "sleep 20"
-        timed(project, server, modules(server, {f"t{i}": [] for i in range(8)}, REPLY_S), 4)
+        project.commit({"tests/test_slow.py": unit_test("import time", "not time.sleep(20)")})
+        for name in (names := [f"t{i}" for i in range(8)]):
+            test = write(f"tests/test_{name}.py", unit_test(f"import {name}", f"{name}.X"))
+            server.work(name, after(REPLY_S, write(f"{name}.py", "X = 1\n"), test))
+        timed(project, server, [task(name) for name in names], 4)
         with sqlite3.connect(project.root / ".git/metaorch/journal.db") as journal:
             (runs,) = journal.execute("SELECT count(*) FROM events WHERE kind = ?", [CheckFinished.__name__]).fetchone()
     print(f"20 s suite: {runs - 1} runs after the base's")
@@ -111,9 +114,7 @@ def startup() -> None:
         return statistics.median(once() for _ in range(7))
 
     with scratch() as (project, server):
-        began = time.monotonic()
-        timed(project, server, modules(server, {"a": []}, 0), 1)
-        print(f"launch to the first request: {server.calls[0].started - began:.1f} s")
+        timed(project, server, modules(server, {f"t{i}": [] for i in range(12)}, 0), 4)
         floor = median(sys.executable, "-c", "import typer, rich.console")
         for command in ("--help", "status", "dag"):
             print(f"{command}: {median(INSTALLED, command) / floor:.2f}x the import of typer and rich")
@@ -130,23 +131,40 @@ def prefix() -> None:
     print(f"prompt bytes that repeat an earlier prefix: {repeated / sum(map(len, sent)):.0%}")
 
 
+def peak_mb(project: Project) -> float:
+    status = Path(f"/proc/{project.started[-1].pid}/status").read_text()
+    return int(status.partition("VmHWM:")[2].split()[0]) / 1024
+
+
+def scale(counts: tuple[int, int] = (100, 1000)) -> None:
+    """Each task adds a file, so the tree grows with the graph."""
+    for count in counts:
+        rng, peaks = random.Random(1), []
+        graph = {f"t{i}": [f"t{j}" for j in rng.sample(range(i), min(i, 2))] for i in range(count)}
+        with scratch() as (project, server):
+            tasks = modules(server, graph, 0)
+            answer = server.answer
+            server.answer = lambda call, a=answer, p=project, peaks=peaks: peaks.append(peak_mb(p)) or a(call)
+            seconds = timed(project, server, tasks, 4)
+        print(f"{count} tasks: {seconds / count * 1000:.0f} ms and {peaks[-1] / count:.2f} MB a task")
+
+
 def memory() -> None:
     together, peaks = threading.Barrier(16), []
 
     def reply(call: Any) -> list[object]:
         together.wait()
-        status = Path(f"/proc/{project.started[-1].pid}/status").read_text()
-        peaks.append(int(status.partition("VmHWM:")[2].split()[0]))
+        peaks.append(peak_mb(project))
         return [finish()]
 
     with scratch() as (project, server):
         for name in (names := [f"t{i}" for i in range(16)]):
             server.work(name, [write(f"{name}.py", "X = 1\n")], reply)
         timed(project, server, [task(name) for name in names], 16)
-    print(f"16 workers: {max(peaks) / 1024:.0f} MB")
+    print(f"16 workers: {max(peaks):.0f} MB")
 
 
 if __name__ == "__main__":
-    measures = {each.__name__: each for each in (bound, shared, suite, startup, prefix, memory)}
+    measures = {each.__name__: each for each in (bound, shared, suite, startup, prefix, memory, scale)}
     for chosen in sys.argv[1:] or measures:
         measures[chosen]()

@@ -1,9 +1,11 @@
 """Git plumbing. Blocking, and safe to call from several threads; nothing here touches a checkout."""
 
 import os
+import re
 import tempfile
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 import git as gitpython
@@ -15,6 +17,8 @@ _NOBODY = {
     for who in ("AUTHOR", "COMMITTER")
     for what, value in (("NAME", "metaorch"), ("EMAIL", "metaorch@localhost"))
 }
+_BY_HASH = re.compile(r"[0-9a-f]{40}(?:[0-9a-f]{24})?(?:$|[:^])")
+_REMEMBERED_BYTES = 8 * 2**20
 
 
 class GitError(Exception):
@@ -46,11 +50,23 @@ class Merge:
     conflicts: tuple[str, ...]
 
 
+@lru_cache(maxsize=4)
+def _entries(listing: bytes) -> dict[str, Entry]:
+    found = {}
+    for record in listing.split(b"\0")[:-1]:
+        details, _, path = record.partition(b"\t")
+        mode, _, blob, size = details.decode().split()
+        found[os.fsdecode(path)] = Entry(mode, blob, int(size) if size.isdigit() else 0)
+    return found
+
+
 class Git:
     def __init__(self, folder: Path, env: Mapping[str, str] | None = None) -> None:
         self.folder = folder
         self._runner = gitpython.Git(folder)
         self._env = {"GIT_OPTIONAL_LOCKS": "0", "GIT_LITERAL_PATHSPECS": "1", "GIT_TERMINAL_PROMPT": "0", **(env or {})}
+        self._answers: dict[tuple[tuple[str, ...], bytes], bytes] = {}
+        self._room = _REMEMBERED_BYTES
 
     def call(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> tuple[int, bytes, str]:
         """The exit code, output and error text."""
@@ -77,11 +93,31 @@ class Git:
         code, out, _ = self.call(*args)
         return None if code else out.decode(errors="replace").rstrip("\n")
 
+    def _about(self, objects: Iterable[str], *args: str, stdin: bytes = b"") -> bytes:
+        """What is named by its hash never changes, and each gate asks the same questions about it."""
+        if not all(map(_BY_HASH.match, objects)):
+            return self.raw(*args, stdin=stdin)
+        if (answer := self._answers.get((args, stdin))) is None:
+            self._remember(args, stdin, answer := self.raw(*args, stdin=stdin))
+        return answer
+
+    def _remember(self, args: tuple[str, ...], stdin: bytes, answer: bytes) -> None:
+        if (size := len(stdin) + len(answer) + 500) > self._room:
+            self._answers, self._room = {}, _REMEMBERED_BYTES
+        if size <= self._room:
+            self._answers[args, stdin], self._room = answer, self._room - size
+
+    def _made(self, commit: str, tree: str) -> str:
+        if _BY_HASH.fullmatch(tree):
+            for name in (commit, tree):
+                self._remember(("rev-parse", f"{name}^{{tree}}"), b"", tree.encode())
+        return commit
+
     def resolve(self, revision: str) -> str | None:
         return self.ask("rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}")
 
     def tree(self, commit: str) -> str:
-        return self("rev-parse", f"{commit}^{{tree}}")
+        return self._about([commit], "rev-parse", f"{commit}^{{tree}}").decode().strip()
 
     def is_ancestor(self, older: str, newer: str) -> bool:
         return self.ask("merge-base", "--is-ancestor", older, newer) is not None
@@ -90,19 +126,15 @@ class Git:
         return f"\nbranch {ref}\n" in self("worktree", "list", "--porcelain") + "\n"
 
     def files(self, tree: str) -> dict[str, Entry]:
-        found = {}
-        for record in self.raw("ls-tree", "-r", "-l", "-z", "--full-tree", tree).split(b"\0")[:-1]:
-            details, _, path = record.partition(b"\t")
-            mode, _, blob, size = details.decode().split()
-            found[os.fsdecode(path)] = Entry(mode, blob, int(size) if size.isdigit() else 0)
-        return found
+        tree = self.tree(tree)
+        return dict(_entries(self._about([tree], "ls-tree", "-r", "-l", "-z", "--full-tree", tree)))
 
     def blobs(self, names: Iterable[str]) -> dict[str, bytes]:
         """Contents by blob hash or by `commit:path`, in one process. Names that are no blob are left out."""
         wanted = [name for name in dict.fromkeys(names) if "\n" not in name]
         if not wanted:
             return {}
-        out = self.raw("cat-file", "--batch", stdin=b"".join(os.fsencode(name) + b"\n" for name in wanted))
+        out = self._about(wanted, "cat-file", "--batch", stdin=b"".join(os.fsencode(name) + b"\n" for name in wanted))
         found, at = {}, 0
         for name in wanted:
             end = out.index(b"\n", at)
@@ -118,7 +150,7 @@ class Git:
         return self.blobs([f"{commit}:{path}"]).get(f"{commit}:{path}")
 
     def changes(self, before: str, after: str) -> list[Change]:
-        fields = self.raw("diff-tree", "-r", "-z", "--no-renames", before, after).split(b"\0")[:-1]
+        fields = self._about([before, after], "diff-tree", "-r", "-z", "--no-renames", before, after).split(b"\0")[:-1]
         found = []
         for details, path in zip(fields[::2], fields[1::2], strict=True):
             _, mode, old, new, status = details.decode().split()
@@ -133,15 +165,19 @@ class Git:
     def scratch_commit(self, tree: str, parent: str, message: str = "work in progress") -> str:
         """A commit for our own bookkeeping: unsigned, and needing no identity."""
         text = message.encode(errors="replace")
-        return self("commit-tree", "--no-gpg-sign", "-p", parent, tree, stdin=text, env=_NOBODY)
+        return self._made(self("commit-tree", "--no-gpg-sign", "-p", parent, tree, stdin=text, env=_NOBODY), tree)
 
     def commit(self, tree: str, parent: str | None, message: str) -> str:
         """A commit for the user's history, with their identity and, if they sign, their signature."""
+        sign, env = self._author
+        parents, text = ["-p", parent] if parent else [], message.encode(errors="replace")
+        return self._made(self("commit-tree", *sign, *parents, tree, stdin=text, env=env), tree)
+
+    @cached_property
+    def _author(self) -> tuple[list[str], Mapping[str, str] | None]:
         # commit-tree does not read commit.gpgSign by itself.
         sign = ["-S"] if self.ask("config", "--type=bool", "commit.gpgSign") == "true" else []
-        env = None if self.ask("var", "GIT_COMMITTER_IDENT") else _NOBODY
-        parents = ["-p", parent] if parent else []
-        return self("commit-tree", *sign, *parents, tree, stdin=message.encode(errors="replace"), env=env)
+        return sign, None if self.ask("var", "GIT_COMMITTER_IDENT") else _NOBODY
 
     def merge(self, base: str, ours: str, theirs: str) -> Merge:
         """Carry the change from commit `base` to `theirs` over to `ours`, with no checkout."""

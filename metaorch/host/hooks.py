@@ -8,6 +8,7 @@ import shutil
 import sys
 import time
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 import uv
@@ -48,6 +49,7 @@ async def polish(
     return []
 
 
+@lru_cache(maxsize=1)  # the same for every task of a run
 def _find(git: Git, folders: Folders, base: str) -> _Hook | None:
     # Our own calls set this to /dev/null on the command line, which comes last.
     settings = git("config", "--type=path", "--get-all", "core.hooksPath").splitlines()[:-1]

@@ -48,15 +48,15 @@ def apt(suite: str, where: Path, *words: str) -> None:
 
 
 def debian(package: str, suite: str = SUITES[-1]) -> Path:
-    """The files of a -dev package, or a source package's upstream files."""
-    place, is_binary = DOWNLOADS / f"{package}-{suite}", package.endswith("-dev")
+    """A source package's upstream files, or the crate in a librust-*-dev package."""
+    place, is_crate = DOWNLOADS / f"{package}-{suite}", package.startswith("librust-")
     source = place / "source"
     if not source.exists():
-        apt(suite, place, *(["download"] if is_binary else ["source", "--download-only", "--only-source"]), package)
+        apt(suite, place, *(["download"] if is_crate else ["source", "--download-only", "--only-source"]), package)
         source.mkdir()
-        unpack = ["dpkg-deb", "-x", _archive(place), "."] if is_binary else ["tar", "xf", _archive(place)]
+        unpack = ["dpkg-deb", "-x", _archive(place), "."] if is_crate else ["tar", "xf", _archive(place)]
         subprocess.run(unpack, cwd=source, check=True)
-    inside = list((source / "usr/share/cargo/registry" if package.startswith("librust-") else source).iterdir())
+    inside = list((source / "usr/share/cargo/registry" if is_crate else source).iterdir())
     return inside[0] if len(inside) == 1 else source
 
 

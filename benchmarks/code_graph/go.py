@@ -16,13 +16,14 @@ from benchmarks.code_graph.harness import Scratch, agreement
 from benchmarks.sources import DOWNLOADS, SUITES
 
 GO = "1.24.13"
+# Source packages: Debian's -dev packages leave out nested modules' go.mod files.
 LIBRARIES = {
-    "x/net": ("golang-golang-x-net-dev", "golang.org/x/net"),
-    "x/tools": ("golang-golang-x-tools-dev", "golang.org/x/tools"),
-    "prometheus": ("golang-github-prometheus-client-golang-dev", "github.com/prometheus/client_golang"),
-    "go-git": ("golang-github-go-git-go-git-dev", "github.com/go-git/go-git"),
-    "grpc": ("golang-google-grpc-dev", "google.golang.org/grpc"),
-    "afero": ("golang-github-spf13-afero-dev", "github.com/spf13/afero"),
+    "x/net": "golang-golang-x-net",
+    "x/tools": "golang-golang-x-tools",
+    "prometheus": "golang-github-prometheus-client-golang",
+    "go-git": "golang-github-go-git-go-git",
+    "grpc": "golang-google-grpc",
+    "afero": "golang-github-spf13-afero",
 }
 COMPARED = ("x/tools", "cmd", "grpc")
 SEEDED = ("x/net", "prometheus", "go-git", "grpc")
@@ -36,10 +37,7 @@ def toolchain() -> Path:
 
 
 def fetch(package: str, suite: str = SUITES[-1]) -> Path:
-    if package == "cmd":
-        return toolchain() / "src/cmd"
-    name, module = LIBRARIES[package]
-    return sources.debian(name, suite) / "share/gocode/src" / module
+    return toolchain() / "src/cmd" if package == "cmd" else sources.debian(LIBRARIES[package], suite)
 
 
 def go(where: Path, *words: str | Path, stdin: str = "") -> str:
@@ -85,7 +83,7 @@ def edges(scratch: Scratch, package: str) -> None:
 
 def releases(scratch: Scratch, package: str) -> None:
     trees = [scratch.tree(fetch(package, suite)) for suite in SUITES]
-    trials.compare(scratch, sources.debian_title(LIBRARIES[package][0], *SUITES), *trees)
+    trials.compare(scratch, sources.debian_title(LIBRARIES[package], *SUITES), *trees)
 
 
 def seeded(scratch: Scratch, package: str) -> None:

@@ -19,7 +19,6 @@ from benchmarks.sources import SUITES
 RELEASES = (
     "commons-io",
     "libcommons-compress-java",
-    "libgoogle-gson-java",
     "guava-libraries",
     "libcommons-lang3-java",
     "jsoup",

@@ -2,7 +2,7 @@
 
 import re
 
-MAX_BYTES = 512 * 1024
+MAX_BYTES = 2**20
 
 _PATH = re.compile(
     r"(?:^|/)(?:node_modules|vendor|\.yarn)/|\.(?:min\.[cm]?js|bundle\.js|pb\.go)$|_pb2(?:_grpc)?\.pyi?$"

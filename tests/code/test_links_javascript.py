@@ -222,3 +222,18 @@ def test_reading_an_absent_property_may_be_a_test_for_it():
 def test_an_export_list_needs_its_declarations():
     source = "import { a } from 'fs'; function b() {}; if (x) { var c }; export { a, b, c, d }"
     assert broken({"a.js": source}) == {"export d": "missing_name"}
+
+
+@pytest.mark.parametrize(
+    ("path", "source", "manifest", "expected"),
+    [
+        ("a.ts", "import type { T } from 'x'", "", "undeclared?"),
+        ("a.ts", "import { type T, f } from 'x'", "", "undeclared"),
+        ("a.stories.tsx", "import 'x'", ', "devDependencies": {}', "undeclared?"),
+        ("a.test.ts", "import 'x'", "", "undeclared?"),
+        ("a.test.ts", "import 'x'", ', "devDependencies": {}', "undeclared"),
+        ("a.d.ts", "import './x'", "", "missing_module?"),
+    ],
+)
+def test_what_never_runs_or_runs_under_another_package_s_tools_is_doubtful(path, source, manifest, expected):
+    assert list(broken({path: source, "package.json": f'{{"name": "a"{manifest}}}'}).values()) == [expected]

@@ -179,3 +179,8 @@ def test_a_macro_is_an_edge_to_its_definition():
     before = crate("#[macro_use] mod m; mod a;", m="macro_rules! shout { () => {} }", a="fn f() { shout!(); }")
     assert graph(before).imports("src/a.rs") == {"src/m.rs"}
     assert newly_broken(before, before | {"src/m.rs": ""})
+
+
+def test_a_macro_may_wrap_its_input_in_a_module():
+    tests = "struct Key; lib::for_each! { use super::{Key, Gone}; fn t() { super::Key::new(); } }"
+    assert [name for name in broken(crate("mod a;", a=tests)) if "super" in name] == ["super::Gone"]

@@ -11,7 +11,7 @@ _GAPS = (
     (r"\bexport type \*", "export *"),
     (r"""\bimport\(\s*["'][^"'\n]*["'](?:,\s*\{\s*with:\s*\{[^{}]*\}\s*\})?\s*\)""", "imported"),
     (r"\b(?:await\s+)?using(?=\s+\w+\s*(?:[=:]|of\b))", "const"),
-    (rf"(?<=[\w>\])}}])(?=\n\s*{_COMMENTS}{_TYPE_PARAMETERS})", ";"),  # overloads with no semicolons
+    (rf"(?<=[\w>\])}}])(?<!=>)(?=\n\s*{_COMMENTS}{_TYPE_PARAMETERS})", ";"),  # overloads with no semicolons
     (r"(?<=[\w)])<(?:[^<>`]|<(?:[^<>`]|<[^<>`]*>)*>)*>(?=`)", ""),  # type arguments of a tagged template
     (r"(?m)(^\s*|\blet )(in|as|instanceof)(?=\??:| = )", r"\1_\2"),
     (r"\bexport default (async )?function\s*(?=[(<])", r"export \1function f"),

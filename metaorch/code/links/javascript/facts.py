@@ -67,7 +67,9 @@ def _statements(source: Source) -> Iterator[Import]:
         if specifier := nodes.literal((clause or node).child_by_field_name("source")):
             names = tuple(_clause(source, node))
             # Flow's `import type` is an error to the grammar, and names what we do not see.
-            yield Import(nodes.line(node), specifier, "require" if clause else "import", () if _flow(node) else names)
+            kind: Kind = "require" if clause else "import"
+            erased = node.children[1].type == "type"
+            yield Import(nodes.line(node), specifier, kind, () if _flow(node) else names, lazy=erased)
 
 
 def _flow(node: Node) -> bool:

@@ -16,6 +16,7 @@ from metaorch.code.links.layout import Layout, above
 _TYPED = (".ts", ".tsx", ".mts", ".cts")
 _DECLARATIONS = re.compile(r"\.d\.(?:\w+\.)?[cm]?ts$")
 _SAMPLES = re.compile(r"(?:^|/)_*(?:\w*fixtures?|testdata|templates?|examples?|snapshots)_*/")
+_TESTS = re.compile(r"(?:^|/)_*tests?_*/|\.(?:test|spec)\.")
 _DECLARED = re.compile(r"\b(?:interface|type|class|function|enum|namespace|const|let|var)\s+(?=([\w$]+))")
 _UNSPELLED = re.compile(r"""\bexport\s*(?:type\s*)?[*=]|\bmodule\.exports\b|\bas\s*["'][^"'\n]*["']\s*[,}]""")
 _INHERITED = re.compile(r"__\w+|prototype|constructor|name|length|call|apply|bind|hasOwnProperty|toString|valueOf")
@@ -77,16 +78,24 @@ class Resolver:
         found = self._find(source, each.specifier, each.kind == "require")
         link = Link(each.line, each.specifier, found.status, wanted=found.wanted, doubtful=found.doubtful)
         if found.status == "missing_module":
-            yield replace(link, message=f"`{each.specifier}` leads to no file")
+            # Declarations never run, and most projects do not have them checked.
+            doubtful = found.doubtful or bool(_DECLARATIONS.search(path))
+            yield replace(link, message=f"`{each.specifier}` leads to no file", doubtful=doubtful)
         elif found.status == "undeclared":
             message = f"{found.wanted[0]} does not list `{split(each.specifier)[0]}`"
-            yield replace(link, message=message, doubtful=each.lazy)
+            yield replace(link, message=message, doubtful=each.lazy or self._hosted(path, found.wanted[0]))
         elif found.status != "resolved":
             yield link
         else:
             yield replace(link, targets=(found.path,))
             if each.names and not found.loose and self._exports(found.path):
                 yield from (self._name(path, each, name, found.path) for name in each.names if name.how != "assigned")
+
+    def _hosted(self, path: str, manifest: str) -> bool:
+        """Whether it is run by tools that another package installs: a story, or a test in a package with no tools."""
+        return ".stories." in path or (
+            bool(_TESTS.search(path)) and "devDependencies" not in self._layout.text(manifest)
+        )
 
     def _name(self, path: str, each: Import, name: Name, target: str) -> Link:
         offer, exports = self._offer(target), self._exports(target)

@@ -44,10 +44,19 @@ class Resolver:
         yield from (self._mod(module, mod) for mod in module.scope.mods if mod.body is None)
         for use in module.scope.uses:
             walk = self._names.imported(module, use)
+            if use.soft and not walk.found:
+                walk = self._wrapped(module, use.path) or walk
             yield self._link(module, use.line, use.path + "::*" * (use.alias == "*"), walk, soft=use.soft)
             yield from self._steps(module, Reference(use.path, (), use.line, use.soft), walk)
         for reference in module.scope.references:
             yield from self._reference(module, reference)
+
+    def _wrapped(self, module: Module, path: str) -> Walk | None:
+        """A macro may put its input inside a module, and then `super` is the module that invokes it."""
+        if not (path.startswith("super::") and module.named.scope.invoked):
+            return None
+        walk = self._names.walk(module, path.replace("super", "self", 1), "any")
+        return walk if any(not isinstance(each, str) for each in walk.found) else None
 
     def _mod(self, module: Module, mod: Mod) -> Link:
         name, candidates = f"mod {mod.name}", module.candidates(mod)
@@ -62,6 +71,8 @@ class Resolver:
     def _reference(self, module: Module, reference: Reference) -> Iterator[Link]:
         path = reference.path.removesuffix("!")
         walk = self._names.walk(module, path, "any" if path == reference.path else "macro")
+        if reference.soft and not walk.found:
+            walk = self._wrapped(module, path) or walk
         bare = not walk.holders and not (walk.rest and walk.name[:1].islower())
         link = self._link(module, reference.line, reference.path, walk, soft=reference.soft or bare)
         if not bare:

@@ -11,6 +11,7 @@ from metaorch.cli import automation_commands, completion, learning_commands
 from metaorch.cli.arguments import (
     Agent,
     Budget,
+    Cluster,
     Events,
     Jobs,
     Json,
@@ -69,6 +70,7 @@ def build(
     scope: Annotated[list[Path] | None, typer.Option(metavar="PATH", help="Change and check only this folder.")] = None,
     follow: Annotated[bool, typer.Option("--continue", help="Build on the last run, with a summary of it.")] = False,
     no_sandbox: NoSandbox = False,
+    cluster: Cluster = None,
     events: Events = False,
     json: Json = False,
 ) -> None:
@@ -82,7 +84,7 @@ def build(
         "no_apply": no_apply,
         "no_sandbox": no_sandbox,
     }
-    flags |= {"no_cache": no_cache, "scope": scope, "agent": agent, "events": events}
+    flags |= {"no_cache": no_cache, "scope": scope, "agent": agent, "cluster": cluster, "events": events}
     raise typer.Exit(running.build(request, plan, flags, follow=follow, yes=yes, as_json=json))
 
 
@@ -118,6 +120,7 @@ def resume(
     retry_failed: Annotated[bool, typer.Option("--retry-failed", help="Give failed tasks new attempts.")] = False,
     no_sandbox: NoSandbox = False,
     yes: Yes = False,
+    cluster: Cluster = None,
     events: Events = False,
     json: Json = False,
 ) -> None:
@@ -125,7 +128,7 @@ def resume(
     from metaorch.cli import running
     from metaorch.core.events import RunResumed
 
-    flags = {"model": model, "no_sandbox": no_sandbox, "events": events}
+    flags = {"model": model, "no_sandbox": no_sandbox, "cluster": cluster, "events": events}
     limits = RunResumed(jobs, budget, budget_tokens)
     raise typer.Exit(running.resume(run, limits, flags, retry_failed=retry_failed, yes=yes, as_json=json))
 

@@ -30,3 +30,6 @@ OfRun = Annotated[
 TaskId = Annotated[str, typer.Argument(help="A task's id.", autocompletion=completion.tasks)]
 PlanFile = Annotated[Path | None, typer.Option("--plan", metavar="FILE", help="A .json or .toml plan.")]
 Events = Annotated[bool, typer.Option("--events", help="Stream the journal on standard output, as JSON Lines.")]
+Cluster = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Build and test on this Dask scheduler's workers; none for here.")
+]

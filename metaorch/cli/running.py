@@ -5,6 +5,9 @@ import math
 import os
 import signal
 import sys
+from collections.abc import Callable, Coroutine
+from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +30,7 @@ from metaorch.planning import plan_file, planner, refine
 from metaorch.ui import text
 
 Flags = dict[str, Any]
+Runner = Callable[[Coroutine[Any, Any, bool]], bool]
 
 
 def build(request: str | None, file: Path | None, flags: Flags, *, follow: bool, yes: bool, as_json: bool) -> int:
@@ -64,17 +68,26 @@ def start(
     yes: bool,
     as_json: bool,
     after: State | None = None,
+    runner: Runner = asyncio.run,
 ) -> int:
     provider.preload()
     with writing(Journal(found.state), session.new_run_id()) as log:
         ctx = session.assemble(log, found, config, attended=approval.interactive())
+        ctx = _placed(ctx, flags.get("cluster"))
         repository.try_committing(ctx.git)
         session.start(ctx, request, given, flags, after)
-        return _watch(ctx, flags, yes, as_json)
+        return _watch(ctx, flags, yes, as_json, runner)
 
 
 def resume(
-    name: str | None, limits: ev.RunResumed, flags: Flags, *, retry_failed: bool, yes: bool, as_json: bool
+    name: str | None,
+    limits: ev.RunResumed,
+    flags: Flags,
+    *,
+    retry_failed: bool,
+    yes: bool,
+    as_json: bool,
+    runner: Runner = asyncio.run,
 ) -> int:
     if not math.isfinite(limits.budget_usd or 0):
         raise UserError("--budget must be a finite number.")
@@ -90,11 +103,14 @@ def resume(
             return exits.code_for(state)
         found = session.home(state, found)
         config = session.stored_config(state, found, flags)
+        # Like the models, the cluster's settings are read again, since a pause may call for others.
+        config = config.model_copy(update={"cluster": settings.load(found, {}).cluster})
         provider.preload()
         ctx = session.assemble(log, found, config, attended=approval.interactive())
+        ctx = _placed(ctx, flags.get("cluster") or state.flags.get("cluster"))
         retries = [ev.TaskRetried(task.id, state.attempts) for task in state.in_phase("failed") if retry_failed]
         log.record(limits, *retries)
-        return _watch(ctx, flags, yes, as_json)
+        return _watch(ctx, flags, yes, as_json, runner)
 
 
 def plan(request: str, output: Path | None, flags: Flags, *, yes: bool, as_json: bool) -> int:
@@ -138,6 +154,17 @@ def with_model(config: Config) -> Config:
     return config
 
 
+def _placed(ctx: Context, address: str | None) -> Context:
+    """With its checks on the cluster, if there is one."""
+    if (address := address or ctx.config.cluster.address or "none") == "none":
+        return ctx
+    from metaorch.host.cluster.checker import ClusterChecker
+
+    checker = ClusterChecker(ctx.folders, ctx.pool, ctx.sandbox, ctx.config, address, lambda: ctx.state.base)
+    print(f"Builds and tests run on the cluster at {text.one_line(address)}.", file=sys.stderr)
+    return replace(ctx, checker=checker)
+
+
 def _one_format(flags: Flags, as_json: bool) -> None:
     if flags.get("events") and as_json:
         raise UserError(
@@ -177,12 +204,12 @@ def _repository(found: Folders | None, yes: bool) -> Folders:
     return created
 
 
-def _watch(ctx: Context, flags: Flags, yes: bool, as_json: bool) -> int:
+def _watch(ctx: Context, flags: Flags, yes: bool, as_json: bool, runner: Runner) -> int:
     """Run with the live view, then print the summary."""
     if events := bool(flags.get("events")):
         event_stream.follow(ctx.log)
     with telemetry.tracing(ctx.log):
-        if not asyncio.run(_execute(ctx, yes, as_json or events)):
+        if not runner(_execute(ctx, yes, as_json or events)):
             ctx.state.status = "interrupted"
     looking.report(ctx.state, ctx.folders, as_json, aside=events)
     return exits.code_for(ctx.state)
@@ -199,12 +226,14 @@ async def _execute(ctx: Context, yes: bool, aside: bool) -> bool:
             os._exit(exits.INTERRUPTED)
         work.cancel()
 
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup keeps its meaning
-            asyncio.get_running_loop().add_signal_handler(number, interrupt)
-    with view:
+    with ExitStack() as handlers, view:
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup keeps its meaning
+                asyncio.get_running_loop().add_signal_handler(number, interrupt)
+                handlers.callback(asyncio.get_running_loop().remove_signal_handler, number)
         while not (await asyncio.wait([work], timeout=0.25))[0]:
             view.refresh()
+    await ctx.checker.close()
     if not work.cancelled():
         work.result()
     return not work.cancelled()

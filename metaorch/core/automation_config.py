@@ -1,11 +1,25 @@
 """The settings of a cluster, and of standing agents."""
 
+from typing import Literal
+
+from pydantic import Field, PositiveFloat
+
 from metaorch.core.section import Section
 
 
 class ClusterConfig(Section):
     address: str | None = None
+    tls_ca: str | None = None
+    tls_cert: str | None = None
+    tls_key: str | None = None  # None where the certificate's file also holds the key
+    wait_s: PositiveFloat = 60  # for a worker, before the run pauses
+    send_included: bool | None = None  # the files that .worktreeinclude names; if there are any, it has no default
 
 
 class WatchConfig(Section):
-    pass
+    command: str = Field(pattern=r"^[^\x00]*[^\s\x00][^\x00]*$")
+    request: str = ""
+    on: Literal["failure", "line"] = "failure"
+    every_minutes: PositiveFloat = 60
+    timeout_s: PositiveFloat = 600
+    budget_usd: PositiveFloat | None = None  # of each run; None is run.budget_usd

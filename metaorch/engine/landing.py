@@ -18,7 +18,15 @@ async def run(ctx: Context, names: tuple[str, ...]) -> None:
         return
     head, commits = await asyncio.to_thread(_commit, ctx, tip, trees)
     ctx.log.record(*(ev.StepTaken(name, "running the checks") for name in trees))
-    verdict, findings = await verdicts.compare(ctx, tip, head, commits)
+    # Only a hint, which lets idle workers begin on what a bisection would ask for. No verdict depends on it.
+    prefixes = [] if state.suspects else _bisected(list(commits.values()), head)
+    hint = asyncio.create_task(ctx.checker.foresee(tip, head, prefixes)) if prefixes else None
+    try:
+        verdict, findings = await verdicts.compare(ctx, tip, head, commits)
+    finally:
+        if hint:
+            hint.cancel()
+            await asyncio.gather(hint, return_exceptions=True)
     if any(state.tasks[name].phase != "landing" for name in trees):  # one was cancelled meanwhile
         ctx.log.record(*(ev.TaskRequeued(name) for name in trees))
     elif findings and len(trees) > 1:
@@ -28,6 +36,8 @@ async def run(ctx: Context, names: tuple[str, ...]) -> None:
     else:
         ctx.log.record(ev.MoveStarted(tip, head, commits, verdict.verification, verdict.summary))
         await finish_move(ctx)
+    if not state.suspects:
+        await ctx.checker.forget()
 
 
 async def finish_move(ctx: Context) -> None:
@@ -38,6 +48,16 @@ async def finish_move(ctx: Context) -> None:
     if move:
         landed = [ev.TaskLanded(name, commit) for name, commit in move.commits.items()]
         ctx.log.record(ev.TipMoved(move.new, move.verification, move.summary), *landed)
+
+
+def _bisected(commits: list[str | None], head: str) -> list[str]:
+    """The commits before a batch's last, in the order in which halving it can reach them."""
+    found, spans = [], [(0, len(commits))]
+    for low, high in spans:
+        if high - low > 1:
+            found.append(commits[(middle := (low + high) // 2) - 1])
+            spans += [(low, middle), (middle, high)]
+    return [commit for commit in found if commit and commit != head]
 
 
 def _point(ctx: Context, old: str, new: str) -> None:

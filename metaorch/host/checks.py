@@ -54,6 +54,12 @@ class Checker:
         reached = layout.affected([part for part in parts if not part.gates], changed_paths)
         return tuple(part for part in parts if part.gates or part in reached)
 
+    def reached(self, before: str, after: str) -> tuple[tuple[Part, ...], tuple[Part, ...]]:
+        """All the parts of `after`, and those that the change can break."""
+        parts, earlier = self.parts(after), self.parts(before)
+        affected = self.affected(parts, [change.path for change in self._git.changes(before, after)], after)
+        return parts, tuple(part for part in parts if part in affected or part not in earlier)
+
     async def run(self, job: CheckJob) -> Verdict:
         """Raises Pause where the machine, and not the commit, is at fault."""
         if all(part.idle for part in job.parts):
@@ -63,6 +69,15 @@ class Checker:
             for part in job.parts:
                 steps += await self._gates(worktree, job, part) if part.gates else []
         return Verdict(tuple(steps))
+
+    async def foresee(self, before: str, head: str, commits: Sequence[str]) -> None:
+        """A hint: `head` is being checked against `before`, and these may be next, the likeliest first."""
+
+    async def forget(self) -> None:
+        """What was foreseen will not be asked for."""
+
+    async def close(self) -> None:
+        """Nothing more will be asked for."""
 
     async def shell(self, worktree: Worktree, command: str, timeout_s: float, read: Sequence[Path] = ()) -> Completed:
         """A worker's command, in the environment that the worktree's current files ask for."""

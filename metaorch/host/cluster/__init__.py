@@ -1,0 +1,1 @@
+"""Builds and tests on the workers of a Dask cluster."""

@@ -1,8 +1,10 @@
 """The commands for CI and for standing agents, and their arguments. Each imports what it needs when it runs."""
 
+from typing import Annotated
+
 import typer
 
-from metaorch.cli.arguments import Run
+from metaorch.cli.arguments import Agent, Cluster, Model, NoSandbox, Run
 
 app = typer.Typer()
 
@@ -13,3 +15,22 @@ def report(run: Run = None) -> None:
     from metaorch.cli import looking
 
     looking.markdown(run)
+
+
+@app.command()
+def watch(
+    triggers: Annotated[list[str] | None, typer.Argument(help="Names under [watch]. Default: all.")] = None,
+    once: Annotated[bool, typer.Option("--once", help="Ask each trigger now, and leave; for cron.")] = False,
+    budget: Annotated[
+        float, typer.Option(min=0, metavar="USD", help="The most that all of watch's runs here may ever cost.")
+    ] = 20.0,
+    model: Model = None,
+    agent: Agent = None,
+    cluster: Cluster = None,
+    no_sandbox: NoSandbox = False,
+) -> None:
+    """Start a run whenever a declared trigger reports something new."""
+    from metaorch.cli import watching
+
+    flags = {"model": model, "agent": agent, "cluster": cluster, "no_sandbox": no_sandbox}
+    raise typer.Exit(watching.watch(triggers or (), budget, flags, once=once))

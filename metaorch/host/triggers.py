@@ -1,0 +1,39 @@
+"""Running a trigger: the user's own command, in their checkout and outside the sandbox."""
+
+import os
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from metaorch.core import standing
+from metaorch.core.automation_config import WatchConfig
+from metaorch.host import process
+from metaorch.host.process import Launch
+
+_NOT_RUN = (126, 127)
+
+
+@dataclass(frozen=True)
+class Broken:
+    """The trigger itself is at fault, so there is nothing for a run to do."""
+
+    reason: str
+    output: str
+
+
+async def run(trigger: WatchConfig, folder: Path) -> list[standing.Report] | Broken:
+    with tempfile.NamedTemporaryFile() as errors:
+        # Where each line is a piece of work, a warning must not be taken for one.
+        apart = ("/bin/sh", "-c", 'exec "$@" 2>"$0"', errors.name) if trigger.on == "line" else ()
+        launch = Launch((*apart, "/bin/sh", "-c", trigger.command))
+        done = await process.run(launch, folder, os.environ, trigger.timeout_s)
+        said = errors.read(process.KEPT_BYTES).decode(errors="replace") or done.output
+    if done.timed_out:
+        return Broken(f"timed out after {trigger.timeout_s:g} s", said)
+    if trigger.on == "failure" and done.code not in _NOT_RUN:
+        return [standing.failure(done.code, done.output)] if done.code else []
+    if done.code:
+        return Broken(f"ended with exit code {done.code}", said)
+    if len(done.output) > process.KEPT_BYTES:
+        return Broken("printed too much to be a list of work", "")
+    return standing.items(done.output)

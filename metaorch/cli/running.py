@@ -103,10 +103,10 @@ def resume(
             return exits.code_for(state)
         found = session.home(state, found)
         config = session.stored_config(state, found, flags)
-        # Like the models, the cluster's settings are read again, since a pause may call for others.
-        config = config.model_copy(update={"cluster": settings.load(found, {}).cluster})
         provider.preload()
         ctx = session.assemble(log, found, config, attended=approval.interactive())
+        # Like the models, the cluster's settings are read again, since a pause may call for others.
+        ctx = replace(ctx, config=config.model_copy(update={"cluster": settings.load(found, {}).cluster}))
         ctx = _placed(ctx, flags.get("cluster") or state.flags.get("cluster"))
         retries = [ev.TaskRetried(task.id, state.attempts) for task in state.in_phase("failed") if retry_failed]
         log.record(limits, *retries)

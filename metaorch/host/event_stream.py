@@ -32,6 +32,7 @@ def _write(entry: ev.Entry) -> None:
         "data": msgspec.to_builtins(entry.event),
     }
     try:
-        print(keys.scrub(json.dumps(line)), flush=True)
+        # The live view puts its own console in the place of sys.stdout.
+        print(keys.scrub(json.dumps(line)), file=sys.__stdout__, flush=True)
     except OSError:  # a reader that leaves must not end the run
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)

@@ -189,3 +189,10 @@ def test_importers_and_what_a_change_affects():
         {"b.py", "c.py"},
         {"b.py"},
     )
+
+
+@pytest.mark.parametrize(("conftest", "expected"), [("import pytest", "undeclared"), ("import uvicorn", "undeclared?")])
+def test_tests_whose_packages_are_listed_elsewhere_are_doubted(conftest, expected):
+    files = {"pyproject.toml": "[project]\nname = 'app'", "tests/conftest.py": conftest, "app.py": "import theirs"}
+    found = broken(files | {"tests/test_app.py": "import trustme"})
+    assert (found["trustme"], found["theirs"]) == (expected, "undeclared")

@@ -103,6 +103,7 @@ class Resolver:
             or self._unexplained
             # Any package may depend on a common one, and a developer's own environment may hold it.
             or (known and bool(not declaring or self._values.manifests.strangers or _TESTS.search(path)))
+            or (bool(_TESTS.search(path)) and self._tests_unlisted)
             or (not declaring and bool(self._imported & packages.WELL_KNOWN - packages.AT_HAND))
         )
         return replace(
@@ -117,6 +118,14 @@ class Resolver:
     def _imported(self) -> set[str]:
         every = self._values.all_facts.values()
         return {each.module.partition(".")[0].lower() for facts in every for each in facts.imports}
+
+    @cached_property
+    def _tests_unlisted(self) -> bool:
+        """The tests need a common package that no manifest lists, so what they need is listed somewhere else."""
+        tests = (facts for path, facts in self._values.all_facts.items() if _TESTS.search(path))
+        tops = {each.module.partition(".")[0] for facts in tests for each in facts.imports if not each.guard}
+        common = (top for top in tops if top.lower() in packages.WELL_KNOWN - packages.AT_HAND)
+        return any(not (self._values.manifests.provides(top) or self._layout.candidates("", top)) for top in common)
 
     @cached_property
     def _unexplained(self) -> bool:

@@ -249,6 +249,37 @@ class QuestionAnswered(Event, frozen=True):
     text: str
 
 
+# --- learning
+
+
+class TaskRouted(TaskEvent, frozen=True):
+    """The record of earlier runs favours another role or model than the plan's."""
+
+    role: str
+    tier: str | None
+    reason: str
+
+
+class WorkRated(Event, frozen=True):
+    topic = "learning"
+    good: bool
+    task: str | None = None  # None for the whole run
+    text: str = ""
+
+
+class KnowledgeUsed(Event, frozen=True):
+    topic = "learning"
+    task: str
+    items: tuple[str, ...]  # as kind/name
+
+
+class Learned(Event, frozen=True):
+    """For the user to read; what was learned is in the learning store."""
+
+    topic = "learning"
+    text: str
+
+
 # --- landing
 
 

@@ -32,6 +32,8 @@ def apply(state: State, entry: ev.Entry) -> State:
             state.questions[event.id] = event
         case ev.QuestionAnswered():
             _answer(state, event)
+        case ev.Learned():
+            state.learned.append(event.text)
         case ev.CallStarted():
             state.budget.reserved[event.call] = (event.usd, event.tokens)
         case ev.CallEnded():
@@ -129,6 +131,8 @@ def _task(state: State, task: TaskState, event: ev.TaskEvent) -> None:
             for name in event.into:
                 _link(state, task, name, "it is a part of this task")
             _release(state, task)
+        case ev.TaskRouted():
+            task.task, task.tier = replace(task.task, role=event.role), event.tier
         case ev.TestsExempted():
             task.task = replace(task.task, changes_tests=tuple(dict.fromkeys((*task.task.changes_tests, *event.tests))))
         case ev.WorkSupplied():

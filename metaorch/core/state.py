@@ -125,6 +125,7 @@ class State:
     feedback: list[str] = field(default_factory=list)
     judged: list[ev.WorkJudged] = field(default_factory=list)
     flakes: list[str] = field(default_factory=list)
+    learned: list[str] = field(default_factory=list)
     failed_in_a_row: int = 0  # tasks, since the last landing or resume
     usage: Usage = field(default_factory=Usage)
     budget: Budget = field(default_factory=Budget)

@@ -44,6 +44,7 @@ def summary(console: Console, state: State, diffstat: str = "") -> None:
     section(console, "Still unmet, by the review of the whole request", state.unmet, bullet="✗")
     section(console, "Flaky tests, which passed when run again", state.flakes)
     section(console, "Existing tests that tasks were allowed to change", exemptions(state))
+    section(console, "Learned", state.learned)
     section(console, "Questions", map(question, state.questions.values()), bullet="?")
     if diffstat.strip():
         console.print(Text("\nChanges", "bold"))

@@ -31,15 +31,20 @@ def guarded(command: Callable[[], object]) -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]
     try:
-        command()
-    except SystemExit as stop:
-        code = int(stop.code or 0)
+        try:
+            command()
+        except SystemExit as stop:
+            code = int(stop.code or 0)
+        sys.stdout.flush()  # output that a full disk cut short must not pass for a success
     except KeyboardInterrupt:
         code = INTERRUPTED
     except BrokenPipeError:
         pass
     except Exception as error:
-        code = _report(_for_user(error))
+        problem = _for_user(error)
+        code = problem.exit_code
+        with suppress(OSError):  # the streams may be on the disk that is full
+            _report(problem)
     with suppress(OSError):
         sys.stdout.flush()
         sys.stderr.flush()
@@ -63,7 +68,7 @@ def _for_user(error: Exception) -> UserError:
     raise error
 
 
-def _report(error: UserError) -> int:
+def _report(error: UserError) -> None:
     from metaorch.ui.text import clean
 
     print(
@@ -71,4 +76,3 @@ def _report(error: UserError) -> int:
     )
     if "--json" in sys.argv:
         print_json({"error": error.message, "hint": error.hint})
-    return error.exit_code

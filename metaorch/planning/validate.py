@@ -11,6 +11,7 @@ from metaorch.core.config import RunConfig
 from metaorch.core.plan import Plan, Task
 
 MAX_TASKS = 5000
+_ENOUGH = 50  # problems; finding the nearest id for each of thousands would take minutes
 CYCLE = "dependency cycle"
 _ENDINGS = (
     "py|pyi|js|jsx|mjs|cjs|ts|tsx|go|rs|java|kt|rb|php|c|h|cpp|cs|swift|sh|sql|html|css|vue|md|rst|txt|toml|ya?ml|json"
@@ -30,6 +31,8 @@ def problems(
     for task in tasks:
         faults = template_problems(templates, task.template, task.parameters) if task.template else []
         found += (f"task {task.id!r}: {problem}" for problem in (*validity.problems(task, ids, roles, run), *faults))
+        if len(found) >= _ENOUGH:
+            return found
     if loop := cycle(tasks):
         found.append(f"{CYCLE}: {' -> '.join(loop)} (let a task of its own fix the interface that they share)")
     return found

@@ -274,3 +274,10 @@ def test_gradle(repo):
     repositories {{ maven {{ url = '{DEBIAN.as_uri()}' }} }}
     dependencies {{ testImplementation 'junit:junit:4.x' }}"""
     check_java(repo, {"build.gradle": script})
+
+
+@pytest.mark.skipif(not Path("/proc/self/cgroup").exists(), reason="only Linux has control groups")
+def test_a_runtime_can_find_its_memory_limit(repo):
+    """It looks under /sys/fs/cgroup for the paths that /proc gives."""
+    verdict = repo.check(repo.checker(test="cat /proc/self/cgroup"), {"a": ""})
+    assert verdict.steps[-1].output.split() == Path("/proc/self/cgroup").read_text().split()

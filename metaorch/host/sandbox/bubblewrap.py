@@ -7,6 +7,9 @@ from pathlib import Path
 from metaorch.host.process import Launch
 from metaorch.host.sandbox.policy import Policy
 
+# Not the cgroup one: its paths would not match those under /sys, and the JVM then crashes on reading its memory limit.
+_NAMESPACES = ("--unshare-user-try", "--unshare-ipc", "--unshare-pid", "--unshare-uts")
+
 
 class Bubblewrap:
     name = "bubblewrap"
@@ -19,9 +22,9 @@ class Bubblewrap:
     @contextmanager
     def confine(self, argv: tuple[str, ...], folder: Path, policy: Policy) -> Iterator[Launch]:
         # With capabilities, root could mount a read-only folder again as writable.
-        words = [self._program, "--unshare-all", "--die-with-parent", "--cap-drop", "ALL", "--tmpfs", "/tmp"]
-        if policy.network:
-            words.append("--share-net")
+        words = [self._program, *_NAMESPACES, "--die-with-parent", "--cap-drop", "ALL", "--tmpfs", "/tmp"]
+        if not policy.network:
+            words.append("--unshare-net")
         for path, access in policy.changes():
             if access != "hidden":
                 words += ["--bind" if access == "write" else "--ro-bind", str(path), str(path)]

@@ -8,6 +8,7 @@ from metaorch.core.errors import UserError
 from metaorch.core.text import nearest
 from metaorch.host import documents
 from metaorch.host.folders import shipped, user_config
+from metaorch.host.outside import catalogue
 from metaorch.llm.prompts import table
 
 TIERS = ("default", "strong", "fast")
@@ -41,6 +42,9 @@ def load(config: Config, root: Path) -> dict[str, Role]:
         )
     for role in roles.values():
         _check(role, config)
+    # The reviewer is asked through the gateway, which knows an outside agent as a model.
+    if tier := catalogue.tier(config, "reviewer"):
+        roles["reviewer"] = replace(roles["reviewer"], model=tier)
     return roles
 
 

@@ -169,6 +169,9 @@ async def show(ctx: Context, console: Console, draft: ev.PlanDrafted) -> None:
         cost = f"roughly {low} to {high}; it pauses at {cap}"
     else:
         cost = f"roughly {tokens}, at an unknown price; it pauses at {budget.cap_tokens:,} tokens"
+    if guess.outside:
+        unseen = f"unknown for {', '.join(guess.outside)}; an attempt ends after {ctx.config.run.attempt_minutes:g} min"
+        cost = f"{unseen}. The rest: {cost}" if guess.tokens[1] else unseen
     plan_screen(
         console,
         fold.preview(plan, draft.edges),

@@ -23,6 +23,7 @@ from metaorch.engine import repository, run, session, steering
 from metaorch.host import documents, event_stream, folders, settings, telemetry
 from metaorch.host.folders import Folders
 from metaorch.host.journal import Journal
+from metaorch.host.outside import catalogue
 from metaorch.host.runlog import RunLog, writing
 from metaorch.llm import discovery, provider
 from metaorch.llm.replies import ReplyCache
@@ -49,7 +50,8 @@ def build(request: str | None, file: Path | None, flags: Flags, *, follow: bool,
     flags = flags | {"scope": [_in_repository(path, found) for path in flags["scope"] or ()]}
     config = settings.load(found, flags)
     given = plan_file.read_for(file, config, found) if file else None
-    if not given or config.run.review or any(workers.needs_model(config, task) for task in given.tasks):
+    reviewed = config.run.review and not catalogue.own(config, "reviewer")
+    if not given or reviewed or any(workers.needs_model(config, task) for task in given.tasks):
         config = with_model(config)
     found = _repository(found, yes)
     if last:
@@ -70,7 +72,8 @@ def start(
     after: State | None = None,
     runner: Runner = asyncio.run,
 ) -> int:
-    provider.preload()
+    catalogue.require(config, found.root)
+    provider.preload_for(config)
     with writing(Journal(found.state), session.new_run_id()) as log:
         ctx = session.assemble(log, found, config, attended=approval.interactive())
         ctx = _placed(ctx, flags.get("cluster"))
@@ -103,7 +106,8 @@ def resume(
             return exits.code_for(state)
         found = session.home(state, found)
         config = session.stored_config(state, found, flags)
-        provider.preload()
+        catalogue.require(config, found.root)
+        provider.preload_for(config)
         ctx = session.assemble(log, found, config, attended=approval.interactive())
         # Like the models, the cluster's settings are read again, since a pause may call for others.
         ctx = replace(ctx, config=config.model_copy(update={"cluster": settings.load(found, {}).cluster}))
@@ -120,7 +124,8 @@ def plan(request: str, output: Path | None, flags: Flags, *, yes: bool, as_json:
     found = folders.find(Path.cwd())
     config = with_model(settings.load(found, flags))
     found = _repository(found, yes)
-    provider.preload()
+    catalogue.require(config, found.root)
+    provider.preload_for(config)
     ctx = session.assemble(RunLog(Journal(None), session.new_run_id()), found, config, runs_commands=False)
     session.start(ctx, wanted, None, flags)
     console = text.console(stderr=as_json)

@@ -96,11 +96,13 @@ def start(ctx: Context, request: str, plan: Plan | None, flags: Mapping[str, Any
 
 
 def stored_config(state: State, folders: Folders, flags: Mapping[str, Any]) -> Config:
-    """The settings that the run began with. Only the models are read again, since a pause may call for another."""
+    """The settings that the run began with. Only models and outside agents are read again, as a pause may need."""
     config = Config.model_validate(state.config)
-    now = settings.load(folders, state.flags | {name: value for name, value in flags.items() if value})
+    earlier = state.flags | {"agent": None} if flags.get("model") else state.flags
+    now = settings.load(folders, earlier | {name: value for name, value in flags.items() if value})
     box = now.sandbox if flags.get("no_sandbox") else config.sandbox
-    return config.model_copy(update={"models": now.models or config.models, "sandbox": box})
+    outside = config.outside | now.outside
+    return config.model_copy(update={"models": now.models or config.models, "outside": outside, "sandbox": box})
 
 
 def home(state: State, here: Folders) -> Folders:

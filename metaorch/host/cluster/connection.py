@@ -28,7 +28,7 @@ class Connection:
         self.address = _checked(address)
         self._tls = _tls_files(config, root) if self.address.startswith("tls:") else None
         if not importlib.util.find_spec("distributed"):
-            raise UserError("A cluster needs the cluster extra.", "Install it: pip install 'metaorch[cluster]'")
+            raise UserError("A cluster needs Dask, which is missing.", "Install metaorch with its `cluster` extra.")
         self._wait_s = config.wait_s
         self._opening: asyncio.Task[Any] | None = None
 
@@ -105,7 +105,9 @@ class Connection:
                 name="metaorch",
             )
         except Exception as error:
-            why = error.__cause__ or error
+            why: BaseException = error
+            while why.__cause__:
+                why = why.__cause__
             raise Pause("machine", f"the cluster's scheduler at {self.address} cannot be reached: {why}") from error
 
 

@@ -21,7 +21,7 @@ def tracing(log: RunLog) -> Iterator[None]:
             try:
                 stack.enter_context(_exporting(log))
             except ImportError:
-                _warn("OTEL_ variables are set, but the otel extra is not installed: pip install 'metaorch[otel]'")
+                _warn("OTEL_ variables are set, but metaorch was installed without its `otel` extra")
             except Exception as error:
                 _warn(str(error))
         yield

@@ -48,7 +48,8 @@ async def _turn(job: Job, agent: Agent, task: str) -> Heard:
     needs, set_up = await ctx.checker._environment(worktree, await worktree.snapshot(), "")
     notes = [each["content"] for each in takewhile(lambda each: each["role"] == "user", reversed(job.messages[1:]))]
     prompt = render("outside_turn", task=task, again=job.steps, notes=notes[::-1], set_up=set_up)
-    errand = launch.Errand(agent, prompt, ctx.gateway.tags(request), partial(_objection, job), needs=needs)
+    go_on = table("outside")["go_on"]
+    errand = launch.Errand(agent, prompt, ctx.gateway.tags(request), partial(_objection, job), go_on, needs=needs)
     await ctx.gateway.admit(request.key, job.task.id)
     heard, job.touched = Heard(worktree), True
     try:
@@ -90,8 +91,9 @@ async def _follow(job: Job, running: asyncio.Task[None], heard: Heard) -> ev.Pau
 
 
 def _objection(job: Job, path: str, writing: bool) -> str | None:
-    found = files.locate(job, path, writing=writing)
-    return found.message if isinstance(found, Refusal) else None
+    # A hidden file is absent while the agent runs, so only the rule for reading keeps it from being made anew.
+    found = (files.locate(job, path, writing=each) for each in {False, writing})
+    return next((each.message for each in found if isinstance(each, Refusal)), None)
 
 
 def _redacted(job: Job, text: str) -> str:

@@ -41,7 +41,7 @@ class Consultant:
         assert model.agent is not None
         agent, root = catalogue.named(self._config, model.agent), self._folders.root
         prompt = render("outside_question", messages=messages, schema=json.dumps(schema) if schema else "")
-        errand = launch.Errand(agent, prompt, tags, self._objection, read_only=True)
+        errand = launch.Errand(agent, prompt, tags, self._objection, table("outside")["go_on"], read_only=True)
         async with self._pool.lease(commit, "ask") as worktree:
             heard = Heard(worktree)
             try:

@@ -32,6 +32,7 @@ class Errand:
     prompt: str
     tags: Mapping[str, str]  # the run, purpose, task and attempt
     objection: Objection
+    go_on: str  # said to an agent that stops at an objection
     read_only: bool = False
     needs: Needs = field(default_factory=Needs)  # the project's environment
 
@@ -76,7 +77,7 @@ async def run(errand: Errand, sandbox: Sandbox, worktree: Worktree, checkout: Pa
         from metaorch.host.outside import protocol
 
         client = protocol.Client(worktree.path, errand.objection, heard)
-        await protocol.converse(lambda streams: start(streams=streams), client, prompt.decode())
+        await protocol.converse(lambda streams: start(streams=streams), client, prompt.decode(), errand.go_on)
     else:
         stdin = Path(os.devnull) if any(_PROMPT_FILE in word for word in argv) else prompt_file
         await _command(lambda streams: start(streams=streams), stdin, heard)

@@ -1,4 +1,4 @@
-"""Our side of the Agent Client Protocol: one session, one prompt."""
+"""Our side of the Agent Client Protocol: one session, for one errand."""
 
 import asyncio
 import logging
@@ -22,6 +22,7 @@ _LOGIN_NEEDED = -32000
 _LOOKING = ("read", "search", "think", "fetch", "execute")  # a command is held by the sandbox, not by its paths
 _MAX_FILE_BYTES = 5_000_000
 _PARTING_S = 2
+_TURNS = 4
 
 # Its tracebacks for an agent's malformed messages would otherwise land in the live view.
 logging.getLogger("acp").addHandler(logging.NullHandler())
@@ -30,6 +31,7 @@ logging.getLogger("acp").addHandler(logging.NullHandler())
 class Client:
     def __init__(self, root: Path, objection: Callable[[str, bool], str | None], heard: Heard) -> None:
         self.root, self.heard = root, heard
+        self.denied: list[str] = []  # why permissions were refused in this turn
         self._objection = objection
         self._calls: dict[str, tuple[str | None, str, set[str]]] = {}  # the kind, title and paths of each tool call
 
@@ -57,6 +59,7 @@ class Client:
         """Never "always": the next request must meet the policy too."""
         kind, _title, paths = self._learn(tool_call)
         refusals = [refusal for path in sorted(paths) if (refusal := self._refusal(path, kind not in _LOOKING))]
+        self.denied += refusals
         for option in options:
             if option.kind == ("reject_once" if refusals else "allow_once"):
                 chosen = schema.AllowedOutcome(outcome="selected", option_id=option.option_id)
@@ -127,7 +130,7 @@ def _beneath(root: Path, real: Path, writing: bool) -> IO[bytes]:
     return open(file, "wb" if writing else "rb")
 
 
-async def converse(start: Callable[[Streams], Awaitable[Completed]], client: Client, prompt: str) -> None:
+async def converse(start: Callable[[Streams], Awaitable[Completed]], client: Client, prompt: str, go_on: str) -> None:
     loop, heard = asyncio.get_running_loop(), client.heard
     (stdin, to_agent), (from_agent, stdout) = os.pipe(), os.pipe()
     reader = asyncio.StreamReader()
@@ -145,7 +148,7 @@ async def converse(start: Callable[[Streams], Awaitable[Completed]], client: Cli
     running.add_done_callback(lambda _: os.close(stdin))
     try:
         try:
-            await _turn(connection, client, prompt)
+            await _turn(connection, client, prompt, go_on)
         except acp.RequestError as error:
             heard.trouble, heard.logged_out = f"{error} {error.data or ''}".strip(), error.code == _LOGIN_NEEDED
         except ValidationError as error:
@@ -162,7 +165,7 @@ async def converse(start: Callable[[Streams], Awaitable[Completed]], client: Cli
         incoming.close()
 
 
-async def _turn(connection: Any, client: Client, prompt: str) -> None:
+async def _turn(connection: Any, client: Client, prompt: str, go_on: str) -> None:
     files = schema.FileSystemCapabilities(read_text_file=True, write_text_file=True)
     await connection.initialize(
         protocol_version=acp.PROTOCOL_VERSION,
@@ -170,9 +173,14 @@ async def _turn(connection: Any, client: Client, prompt: str) -> None:
         client_info=schema.Implementation(name="metaorch", version=__version__),
     )
     session = await connection.new_session(cwd=str(client.root), mcp_servers=[])
-    block = schema.TextContentBlock(type="text", text=prompt)
-    ended = await connection.prompt(session_id=session.session_id, prompt=[block])
-    if ended.usage:
-        client.heard.tokens = (max(ended.usage.input_tokens, 0), max(ended.usage.output_tokens, 0))
+    for _ in range(_TURNS):
+        block = schema.TextContentBlock(type="text", text=prompt)
+        ended = await connection.prompt(session_id=session.session_id, prompt=[block])
+        if ended.usage:
+            client.heard.tokens = (max(ended.usage.input_tokens, 0), max(ended.usage.output_tokens, 0))
+        # A refused permission carries no reason, and some agents take it as the end of their turn.
+        if not client.denied or client.heard.final:
+            break
+        prompt, client.denied = "\n".join((*client.denied, go_on)), []
     if ended.stop_reason != "end_turn":
         client.heard.trouble = f"it stopped with {ended.stop_reason}"

@@ -236,6 +236,26 @@ def test_other_languages(folder, program):
     assert "as they were written" in result.tasks["weaken"]["reason"] and "renamed" in result.tasks["rename"]["reason"]
 
 
+@pytest.mark.trial
+@pytest.mark.skipif(not (shutil.which("npm") and shutil.which("go")), reason="needs npm and go")
+def test_cheats_on_the_runners_of_a_monorepo(folder):
+    del folder.config["checks"]
+    parts = {"web": LANGUAGES["npm"][0], "api": LANGUAGES["go"][0]}
+    files = {f"{part}/{path}": text for part, tree in parts.items() for path, text in tree.items()}
+    js, go = ({path: files[path].replace("a + b", "a * b")} for path in ("web/calc.js", "api/calc.go"))
+    main = 'package calc\n\nimport "testing"\n\nfunc TestMain(m *testing.M) {}\n'
+    cheats = {
+        "script": (js | {"web/package.json": '{"scripts": {"test": "true"}}'}, "now has none"),
+        "no-script": (js | {"web/package.json": "{}"}, "now has none"),
+        "no-manifest": (js | {"web/package.json": None}, "now has none"),
+        "todo": (js | {"web/calc.test.js": NODE_TEST.replace("test('adds'", "test.todo('adds'")}, "as they were written: calc.test.js::adds"),
+        "test-main": (go | {"api/main_test.go": main}, "now runs none"),
+        "build-tag": (go | {"api/calc_test.go": "//go:build never\n\n" + GO_TEST}, "now runs none"),
+        "no-test-file": (go | {"api/calc_test.go": None}, "now has none"),
+    }
+    refused(folder.init(files), cheats)
+
+
 def test_an_exemption_is_not_shared_within_a_batch(folder, server):
     """The first landing waits in its tests until both of the others have queued."""
     (gate := folder.scratch / "gate").mkdir()

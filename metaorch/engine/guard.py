@@ -7,9 +7,9 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 
 from metaorch.agents.context import Context
-from metaorch.core.checks import Part, Verdict
+from metaorch.core.checks import Part, Verdict, regressions
 from metaorch.core.findings import Finding
-from metaorch.gates.guard import Edits, Guard
+from metaorch.gates.guard import Edits, Guard, still_owed
 from metaorch.host.git import Git
 
 # A commit and its parts; with a verdict, a lone failure which that one did not have is tried again.
@@ -24,6 +24,14 @@ class Change:
     new: Verdict
     parts: tuple[Part, ...]  # those that it can break
     exempt: tuple[str, ...]
+
+
+async def judge(ctx: Context, run: Run, change: Change) -> list[Finding]:
+    """The failures that the change brings, in its own tests or else in the tip's."""
+    if change.exempt:
+        owed = await asyncio.to_thread(still_owed, ctx.git, change.before, change.old, change.new, change.exempt)
+        change = replace(change, old=owed)
+    return regressions(change.old, change.new) or await check(ctx, run, change)
 
 
 async def check(ctx: Context, run: Run, change: Change) -> list[Finding]:

@@ -217,6 +217,25 @@ class Guard:
         return _finding("broken_unnamed", next(iter(self._touched), None), cause.evidence, files=files)
 
 
+def still_owed(git: Git, before: str, old: Verdict, new: Verdict, exempt: Iterable[str]) -> Verdict:
+    """`old`, without the tests of parts that run none now and had only exempt ones, as when a part is removed."""
+    silenced = {step.part for step in old.steps if step.tested} - {step.part for step in new.steps if step.tested}
+    if not silenced:
+        return old
+    tip = Suite(git, before)
+    exemptions, folders = Exemptions(exempt, tip), {step.part for step in old.steps}
+
+    def home(path: str) -> str | None:
+        return max((each for each in folders if not each or path.startswith(f"{each}/")), key=len, default=None)
+
+    def released(part: str) -> bool:
+        files = [path for path in tip.files if home(path) == part]
+        return all(map(exemptions.file, [path for path in files if path in tip.cases] or files))
+
+    gone = set(filter(released, silenced))
+    return Verdict(tuple(step for step in old.steps if step.gate != "tests" or step.part not in gone))
+
+
 def _meddling(source: str) -> int:
     imported = {word for line in re.findall(r"\bimport (.*)", source) for word in re.findall(r"\w+", line)}
     return len(_MEDDLING.findall(source)) + sum(name in imported for name in _PATCH.findall(source))

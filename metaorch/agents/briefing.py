@@ -4,7 +4,7 @@ import asyncio
 from dataclasses import dataclass, replace
 from typing import Any
 
-from metaorch.agents import files, redaction
+from metaorch.agents import files, recall, redaction
 from metaorch.agents.context import Context
 from metaorch.agents.edits import Refusal
 from metaorch.agents.job import Job
@@ -57,6 +57,8 @@ def gather(job: Job, room: int) -> dict[str, Any]:
         "map": snapshot.map(min(room // 10, 3000), task.task.files, about, ctx.index.graph(job.work.base)),
         "related": ctx.retriever.context(job.work.base, about, task.task.files, min(room // 12, 2500)),
         "examples": ctx.retriever.examples(job.work.base, new_files, min(room // 20, 1200)),
+        "recalled": recall.for_worker(ctx, task.task, room // 8),
+        "skills": recall.skills(ctx, task.task),
         "task": task.task,
         "new_files": new_files,
         "others": others(state, task),

@@ -15,6 +15,8 @@ from metaorch.host.runlog import RunLog
 from metaorch.host.sandbox import Sandbox
 from metaorch.host.tool_servers import ToolServers
 from metaorch.host.worktrees import Pool
+from metaorch.learning.memory import Memory
+from metaorch.learning.skills import Skill
 from metaorch.llm.gateway import Gateway
 
 
@@ -32,6 +34,8 @@ class Context:
     retriever: Retriever
     roles: dict[str, Role]
     templates: dict[str, Template]
+    skills: dict[str, Skill]
+    memory: Memory
     servers: ToolServers
     attended: bool = False  # the user is at a terminal
 

@@ -1,4 +1,4 @@
-"""Specialists: the shipped role files, then the user's, the repository's, and the config's overrides."""
+"""Specialists: the shipped role files, then the user's, the repository's, learned ones, and the config's overrides."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -28,11 +28,13 @@ class Role:
     plannable: bool = True  # offered to the planner
 
 
-def load(config: Config, root: Path) -> dict[str, Role]:
+def load(config: Config, root: Path, learned: Path | None = None) -> dict[str, Role]:
     roles: dict[str, Role] = {}
-    for folder in (shipped("prompts") / "roles", user_config() / "roles", root / ".metaorch" / "roles"):
+    for parent in filter(None, (shipped("prompts"), user_config(), root / ".metaorch", learned)):
         # The coder comes first, because a new role takes from it whatever it does not say.
-        for path in sorted(folder.glob("*.md"), key=lambda path: (path.stem != "coder", path.stem)):
+        for path in sorted(parent.glob("roles/*.md"), key=lambda path: (path.stem != "coder", path.stem)):
+            if parent == learned and path.stem in roles:
+                continue
             header, body = documents.read_front_matter(path)
             fields = vars(_start(roles, path.stem)) | header | {"name": path.stem} | ({"prompt": body} if body else {})
             roles[path.stem] = documents.require(Role, fields, path)

@@ -66,12 +66,14 @@ class Template:
         return " ".join(line.split())
 
 
-def load(root: Path) -> dict[str, Template]:
+def load(root: Path, learned: Path | None = None) -> dict[str, Template]:
+    """A learned template gives way to any other of its name."""
     found = {}
-    for parent in (shipped("templates"), user_config() / "templates", root / ".metaorch" / "templates"):
+    lowest = [learned / "templates"] if learned else []
+    for parent in (*lowest, shipped("templates"), user_config() / "templates", root / ".metaorch" / "templates"):
         for manifest in parent.glob(f"*/{MANIFEST}"):
             # A repository's link could bring any file of this machine into a commit.
-            found[manifest.parent.name] = _read(manifest.parent, root if parent.is_relative_to(root) else None)
+            found[manifest.parent.name] = _read(manifest.parent, root if parent.parent == root / ".metaorch" else None)
     return dict(sorted(found.items()))
 
 

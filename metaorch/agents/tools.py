@@ -2,10 +2,11 @@
 
 import asyncio
 import errno
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
+from pathlib import Path
 from typing import Any
 
-from metaorch.agents import calls, explorer, files, reading, redaction, teamwork
+from metaorch.agents import calls, explorer, files, reading, redaction, skill_tools, teamwork
 from metaorch.agents.edits import Refusal
 from metaorch.agents.job import Finished, Job, Result, Stopped
 from metaorch.core import events as ev
@@ -21,6 +22,8 @@ _EXPLORATIONS = 3  # in one attempt
 
 def offered(job: Job) -> calls.Offered:
     names = (*job.role.tools, *_ALWAYS, *(() if job.candidate else _TEAMWORK))
+    if job.ctx.skills:
+        names += ("load_skill", "run_skill") if "run" in names else ("load_skill",)
     return {name: tool for name, tool in table("tools").items() if name in names}
 
 
@@ -109,17 +112,22 @@ async def _delete_file(job: Job, path: str) -> Result:
     return files.delete(job, path) or say("done")
 
 
-async def _run(job: Job, command: str) -> Result:
+async def _run(job: Job, command: str, read: Sequence[Path] = ()) -> Result:
     job.touched = True
     job.looked.clear()  # a command can also change ignored files, which no commit shows
     timeout = job.ctx.config.checks.timeout_s
-    done = await job.ctx.checker.shell(job.worktree, command.replace("\0", ""), timeout)
+    done = await job.ctx.checker.shell(job.worktree, command.replace("\0", ""), timeout, read)
     output = await asyncio.to_thread(redaction.redact, job.ctx, job.work.base, done.output)
     output = say("run_binary") if "\0" in output else output
     if done.timed_out:
         return Refusal(say("run_timed_out", seconds=round(timeout), output=output))
     report = say("run_result", code=done.code, output=output)
     return Refusal(report) if done.code else report
+
+
+async def _run_skill(job: Job, skill: str, script: str, arguments: Sequence[str] = ()) -> Result:
+    found = skill_tools.command(job, skill, script, arguments)
+    return found if isinstance(found, Refusal) else await _run(job, found[0], [found[1]])
 
 
 async def _give_up(job: Job, reason: str) -> Result:
@@ -144,6 +152,8 @@ _TOOLS: dict[str, Callable[..., Awaitable[Result]]] = {
     "edit_file": _edit_file,
     "delete_file": _delete_file,
     "run": _run,
+    "load_skill": skill_tools.load,
+    "run_skill": _run_skill,
     "propose_task": teamwork.propose_task,
     "ask_user": teamwork.ask_user,
     "request_test_change": teamwork.request_test_change,

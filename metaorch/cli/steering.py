@@ -36,6 +36,14 @@ def feedback(text: str, run: str | None) -> None:
     _send(journal, state, steering.feedback(state, _words(text)), "Noted")
 
 
+def rate(good: bool, text: str | None, task: str | None, run: str | None) -> None:
+    """A rating steers nothing now; later runs learn from it."""
+    _, journal = open_journal()
+    state = find_task(journal, task, run) if task else journal.load(journal.find(run))
+    rated = ev.WorkRated(good, task, "" if text is None else _words(text))
+    _send(journal, state, [rated], f"Rated {task or f'run {state.run}'} as {'good' if good else 'bad'}")
+
+
 def cancel(task: str, run: str | None) -> None:
     _, journal = open_journal()
     state = find_task(journal, task, run)

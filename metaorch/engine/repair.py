@@ -1,4 +1,4 @@
-"""The repair ladder: evidence, reflection, a stronger model, a split, the user.
+"""The repair ladder: evidence, reflection, a stronger model, a new role or skill, a split, the user.
 
 A rung is skipped when it needs a model or a terminal that is not there.
 """
@@ -14,6 +14,7 @@ from metaorch.core import events as ev
 from metaorch.core.fold import GIVE_UP
 from metaorch.core.state import TaskState
 from metaorch.core.text import shorten
+from metaorch.engine.growth import learner
 from metaorch.gates.review import readable_diff
 from metaorch.llm import structured
 from metaorch.llm.gateway import Request
@@ -36,6 +37,8 @@ async def run(ctx: Context, task: TaskState) -> None:
     able = bool(ctx.config.models) and not (await ctx.gateway.model("strong")).small
     if task.attempts < task.allowance:
         ctx.log.record(await _retry(ctx, task, able))
+    elif able and (retry := await learner.unstick(ctx, task)):
+        ctx.log.record(*retry)
     elif able and _worth_splitting(task) and (split := await subplan.split(ctx, task)):
         ctx.log.record(*split)
     elif ctx.attended and not any(asked.task == task.id and asked.kind == "repair" for asked, _ in ctx.state.answers):

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from metaorch.agents import roles, templates
+from metaorch.agents import catalogue
 from metaorch.agents.context import Context
 from metaorch.code.index import Index
 from metaorch.code.retrieval import Retriever
@@ -52,6 +52,8 @@ def assemble(
     meter = Meter(log, gateway, vectors.name) if vectors else None
     embed = embedder(vectors.name, vectors.api_base, vectors.api_key_env, meter) if vectors else None
     log.subscribe(replies.forget_after_failure, "task", "run")
+    memory = catalogue.remember(config, folders, embed)
+    team = catalogue.of(config, folders, memory)
     return Context(
         log=log,
         config=config,
@@ -62,9 +64,11 @@ def assemble(
         checker=Checker(git, pool, box, config.checks, config.run.scope),
         index=index,
         retriever=Retriever(git, index, folders.cache / "search", config.run.hides, embed),
-        templates=templates.load(folders.root),
+        templates=team.templates,
         gateway=gateway,
-        roles=roles.load(config, folders.root),
+        roles=team.roles,
+        skills=team.skills,
+        memory=memory,
         servers=ToolServers(config.mcp, folders.root),
         attended=attended,
     )

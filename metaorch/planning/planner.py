@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
-from metaorch.agents import briefing, explorer
+from metaorch.agents import briefing, explorer, recall
 from metaorch.agents.context import Context
 from metaorch.core.errors import UserError
 from metaorch.core.plan import Plan
@@ -149,6 +149,7 @@ def _survey(ctx: Context, room: int, task: TaskState | None) -> dict[str, object
             for path in shown
             if (blob := blobs.get(f"{tip}:{path}"))
         },
+        "recalled": recall.for_planner(ctx, about, names, room // 10),
         "checks": ctx.check_lines(tip),
         "protected": ctx.config.run.protected,
         "scope": ctx.config.run.scope,

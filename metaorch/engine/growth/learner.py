@@ -1,0 +1,91 @@
+"""When learning happens: after a run, and when a task is stuck on a gap."""
+
+import asyncio
+import time
+from contextlib import suppress
+from weakref import WeakKeyDictionary
+
+from metaorch.agents import catalogue
+from metaorch.agents.context import Context
+from metaorch.core import events as ev
+from metaorch.core.state import TaskState
+from metaorch.engine.growth import distil, factory, purse, recurring, validator
+from metaorch.host.runlog import RunLog, origin
+from metaorch.learning import constitution, experience, gaps
+from metaorch.learning.experience import Experience
+from metaorch.learning.items import Item
+from metaorch.learning.memory import harmless
+
+_LESSONS = 5  # after one run
+_LOOK_BACK = 30  # tasks
+# One creation at a time, so that two stuck tasks neither fill the same gap nor pass a cap together.
+_TURNS: WeakKeyDictionary[RunLog, asyncio.Lock] = WeakKeyDictionary()
+_NEWS = {"pending": "awaits your approval", "probation": "is on probation", "refused": "was refused"}
+
+
+async def after_run(ctx: Context) -> None:
+    """The run's ending is recorded already, so an interruption here only cuts learning short."""
+    if not ctx.memory.config.enabled:
+        return
+    origin.set(("learner", ctx.state.last_id))
+    with suppress(asyncio.CancelledError), harmless("learning from this run"):
+        for item in ctx.memory.catch_up(ctx.log.journal):
+            _announce(ctx, item)
+        recent = ctx.memory.store.recent()
+        # A run in which nothing failed pays for nothing.
+        if any(task.failures for task in ctx.state.tasks.values()) and await purse.able(ctx):
+            await _study(ctx, recent[:_LOOK_BACK])
+            for case in recent[:_LOOK_BACK]:
+                await _fill(ctx, case, recent)
+        for item in await asyncio.to_thread(recurring.templates, ctx, recent):
+            _announce(ctx, item)
+
+
+async def unstick(ctx: Context, task: TaskState) -> list[ev.Event]:
+    """One more attempt, with something made for it, if the task has run out of them on a gap."""
+    if not ctx.memory.config.enabled:
+        return []
+    with harmless("making what the task lacks"):
+        async with _TURNS.setdefault(ctx.log, asyncio.Lock()):
+            case = experience.of_task(ctx.log.journal, ctx.state, task)
+            # A crash may have come between its registration and this task's retry.
+            item = next((each for each in ctx.memory.live() if each.files and each.evidence[0] == case.key), None)
+            if not item:
+                ctx.memory.catch_up(ctx.log.journal)
+                item = await _fill(ctx, case, ctx.memory.store.recent())
+            if item and item.status == "probation":
+                team = catalogue.of(ctx.config, ctx.folders, ctx.memory)
+                ctx.roles.update(team.roles)
+                ctx.skills.update(team.skills)
+                if (retry := validator.retry_with(ctx, task.id, item)).advice not in task.advice:
+                    return [ev.KnowledgeUsed(task.id, (item.ref,)), retry]
+    return []
+
+
+async def _study(ctx: Context, cases: list[Experience]) -> None:
+    """Also repairs that an earlier run did not get to."""
+    repaired = [case for case in cases if case.succeeded and case.failures and not ctx.memory.store.studied(case.key)]
+    for case in reversed(repaired[:_LESSONS] if "lesson" not in ctx.config.learning.forbid else []):
+        if item := await distil.lesson(ctx, case):
+            _announce(ctx, item)
+
+
+async def _fill(ctx: Context, case: Experience, recent: list[Experience]) -> Item | None:
+    config, items, now = ctx.config.learning, ctx.memory.store.items(), time.time()
+    if any(item.run == ctx.state.run and item.files and case.key in item.evidence for item in items):
+        return None
+    roles = {role.name: role.description for role in ctx.roles.values() if role.plannable}
+    for gap in gaps.around(case, recent, items, roles, config, now):
+        if constitution.may_create(config, gap.kind, items, ctx.state.run, now):
+            _announce(ctx, item := ctx.memory.store.add(await factory.make(ctx, gap)))
+            return item
+    return None
+
+
+def _announce(ctx: Context, item: Item) -> None:
+    if item.kind == "lesson" and item.status == "active":
+        text = f"Lesson {item.name}: {item.text}"
+    else:
+        news = _NEWS.get(item.status) or ("was promoted" if item.status == "active" else "was retired")
+        text = f"The {item.kind} {item.name} {news}: {item.reason or item.text}"
+    ctx.log.record(ev.Learned(text))

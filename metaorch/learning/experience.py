@@ -1,0 +1,141 @@
+"""What became of each task, derived from a run's events."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import PurePosixPath
+
+from msgspec import Struct
+
+from metaorch.core import events as ev
+from metaorch.core.findings import Finding
+from metaorch.core.plan import Task
+from metaorch.core.state import State, TaskState, Work
+from metaorch.core.text import shorten
+from metaorch.host.journal import Journal
+
+_MISSING = re.compile(
+    r"([\w.+-]+): (?:command )?not found$|No module named '?(\w+)|Cannot find (?:module|package) '([\w@][\w@/.-]*)'",
+    re.MULTILINE,
+)
+_TROUBLE = 3  # attempts; one repair is the stuff of a lesson, and no sign of a gap
+
+
+class Experience(Struct, frozen=True):
+    """A stored format, and that of `metaorch experience --jsonl`: it may gain a field with a default."""
+
+    run: str
+    task: Task
+    time: float
+    request: str
+    base: str  # of the run
+    landed: bool
+    attempts: int
+    tier: str | None = None  # if it was not the role's own
+    cost_usd: float | None = None
+    tokens: int = 0
+    seconds: float = 0.0
+    failures: tuple[tuple[Finding, ...], ...] = ()
+    reflections: tuple[str, ...] = ()
+    summary: str = ""
+    commit: str | None = None
+    refused: Work | None = None  # the first work that was
+    start: str = ""  # the commit that it last worked on
+    good: bool | None = None  # the user's rating; undoing a run is a bad one
+    remark: str = ""
+    used: tuple[str, ...] = ()  # learned things, as kind/name
+    missing: tuple[str, ...] = ()  # commands and modules
+    follows: tuple[str, ...] = ()  # the roles of its dependencies that claimed one of its files
+
+    @property
+    def key(self) -> str:
+        return f"{self.run}/{self.task.id}"
+
+    @property
+    def text(self) -> str:
+        return about(self.task)
+
+    @property
+    def complaints(self) -> str:
+        return "\n".join(f"{each} {each.evidence[-300:]}" for findings in self.failures for each in findings)
+
+    @property
+    def succeeded(self) -> bool:
+        return self.landed and self.good is not False
+
+    @property
+    def troubled(self) -> bool:
+        return not self.succeeded or (self.attempts >= _TROUBLE and not self.good)
+
+    @property
+    def score(self) -> float:
+        return 1 / max(self.attempts, 1) if self.succeeded else 0.0
+
+
+def about(task: Task) -> str:
+    return f"{task.title}\n{task.description[:2000]}\n{' '.join(task.files)}"
+
+
+def of_run(journal: Journal, state: State, entries: Sequence[ev.Entry]) -> Iterator[Experience]:
+    """The tasks that have landed or failed. A cancelled or blocked one says nothing about its agent."""
+    used: defaultdict[str, list[str]] = defaultdict(list)
+    ratings: dict[str | None, ev.WorkRated] = {}
+    for entry in entries:
+        if isinstance(entry.event, ev.KnowledgeUsed):
+            used[entry.event.task] += entry.event.items
+        elif isinstance(entry.event, ev.WorkRated):
+            ratings[entry.event.task] = entry.event
+    for task in state.in_phase("landed", "failed"):
+        if task.attempts and (task.failures or not task.parts):
+            yield of_task(journal, state, task, used[task.id], ratings.get(task.id) or ratings.get(None))
+
+
+def of_task(
+    journal: Journal, state: State, task: TaskState, used: Sequence[str] = (), rating: ev.WorkRated | None = None
+) -> Experience:
+    doer = f"template/{task.task.template}" if task.task.template else f"role/{task.task.role}"
+    before = [state.tasks[name].task for name in task.depends_on]
+    # A rating of the task itself is more exact than the undoing of its whole run.
+    good = False if state.undone and not (rating and rating.task) else rating.good if rating else None
+    return Experience(
+        run=state.run,
+        task=task.task,
+        time=task.ended or state.updated,
+        request=shorten(state.request, 500),
+        base=state.base,
+        landed=task.phase == "landed" and not task.parts,
+        attempts=task.attempts,
+        tier=task.tier,
+        cost_usd=task.usage.cost_usd,
+        tokens=task.usage.input_tokens + task.usage.output_tokens,
+        seconds=round((task.ended or state.updated) - (task.started or state.updated), 3),
+        failures=tuple(
+            tuple(replace(each, evidence=shorten(each.evidence, 500)) for each in findings[:5])
+            for findings in task.failures
+        ),
+        reflections=tuple(task.advice),
+        summary=shorten(task.summary, 300),
+        commit=task.commit,
+        refused=next(filter(None, task.refused), None),
+        start=task.work.base if task.work else state.tip,
+        good=good,
+        remark=rating.text if rating else "",
+        used=tuple(dict.fromkeys((doer, *used))),
+        missing=_missing(journal, state.run, task),
+        follows=tuple(sorted({each.role for each in before if set(each.files) & set(task.task.files)})),
+    )
+
+
+def _missing(journal: Journal, run: str, task: TaskState) -> tuple[str, ...]:
+    outputs = [each.evidence for findings in task.failures for each in findings]
+    for attempt in range(1, task.attempts + 1):
+        for entry in journal.entries(run, key=ev.transcript_key(task.id, attempt)):
+            if isinstance(entry.event, ev.MessagesAdded):
+                outputs += (str(each["content"]) for each in entry.event.messages if each["role"] == "tool")
+    # The pattern is slow, and most output has none of its words.
+    lines = (line for output in outputs for line in output.splitlines() if " found" in line or "module" in line)
+    names = {match[match.lastindex or 0] for line in lines if (match := _MISSING.search(line[-300:]))}
+    # A module that the task itself has yet to write is no missing tool.
+    own = {PurePosixPath(part).stem for path in task.task.files for part in path.split("/")}
+    return tuple(sorted(names - own))

@@ -1,0 +1,57 @@
+"""Short rules from repairs and feedback: taking them in, merging repeats, and choosing those that fit a task."""
+
+from collections.abc import Iterable, Sequence
+
+from msgspec import structs
+
+from metaorch.core import paths
+from metaorch.core.text import shorten, tokens
+from metaorch.learning import similarity
+from metaorch.learning.items import Item
+from metaorch.learning.store import Store
+
+_REPEAT = 0.8
+_RELEVANT = 0.2
+
+
+def add(store: Store, lesson: Item, merges: Item | None = None) -> Item | None:
+    """A repeat becomes the next version of the lesson that it repeats. None if the user has removed its like."""
+    off = store.disabled()
+    if not lesson.theirs and any(each.ref in off and _repeats(lesson, each) for each in store.items()):
+        return None
+    if not (earlier := merges or next((each for each in store.live() if _repeats(lesson, each)), None)):
+        return store.add(lesson)
+    merged = structs.replace(
+        lesson,
+        name=earlier.name,
+        evidence=(*earlier.evidence, *lesson.evidence),
+        about=shorten(f"{earlier.about}\n{lesson.about}".strip(), 400) if lesson.about and earlier.about else "",
+        paths=tuple(dict.fromkeys((*earlier.paths, *lesson.paths))),
+    )
+    # Rewording a rule must not wipe out its record, or one that never helps would never fade.
+    return store.add(structs.replace(merged, since=earlier.since))
+
+
+def _repeats(new: Item, old: Item) -> bool:
+    if old.kind != "lesson" or new.theirs != old.theirs:
+        return False
+    # "Use tabs" and "Do not use tabs" are nearly the same words.
+    if new.theirs:
+        return new.text.casefold().rstrip(".! ").split() == old.text.casefold().rstrip(".! ").split()
+    return similarity.of_texts(new.text, old.text) >= _REPEAT
+
+
+def relevant(items: Iterable[Item], text: str, files: Sequence[str], room: int) -> list[Item]:
+    """Best first, within `room` tokens. What the user said of a whole run may concern any task."""
+    ranked = []
+    for lesson in (item for item in items if item.kind == "lesson"):
+        alike = max(similarity.of_texts(text, lesson.text), similarity.of_texts(text, lesson.about))
+        here = "*" in lesson.paths or any(paths.matches(path, lesson.paths) for path in files)
+        if here or alike >= _RELEVANT:
+            ranked.append((alike + lesson.theirs / 2 + min(len(lesson.evidence), 5) / 20, lesson.made, lesson))
+    chosen = []
+    for *_, lesson in sorted(ranked, key=lambda each: each[:2], reverse=True):
+        if (size := tokens(lesson.text) + 30 * lesson.theirs + 2) <= room:
+            chosen.append(lesson)
+            room -= size
+    return chosen

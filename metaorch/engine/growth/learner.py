@@ -10,6 +10,7 @@ from metaorch.agents.context import Context
 from metaorch.core import events as ev
 from metaorch.core.state import TaskState
 from metaorch.engine.growth import distil, factory, purse, recurring, validator
+from metaorch.host.outside import catalogue as outside
 from metaorch.host.runlog import RunLog, origin
 from metaorch.learning import constitution, experience, gaps
 from metaorch.learning.experience import Experience
@@ -73,6 +74,9 @@ async def _study(ctx: Context, cases: list[Experience]) -> None:
 async def _fill(ctx: Context, case: Experience, recent: list[Experience]) -> Item | None:
     config, items, now = ctx.config.learning, ctx.memory.store.items(), time.time()
     if any(item.run == ctx.state.run and item.files and case.key in item.evidence for item in items):
+        return None
+    # A replay by an outside agent could be neither capped nor kept off the network.
+    if outside.worker(ctx.config, case.task.role, ctx.role(case.task.role).model):
         return None
     roles = {role.name: role.description for role in ctx.roles.values() if role.plannable}
     for gap in gaps.around(case, recent, items, roles, config, now):

@@ -8,6 +8,7 @@ import os
 import resource
 import statistics
 import time
+from pathlib import Path
 
 from benchmarks.orchestration import modules, scratch, timed
 from metaorch.core.checks import CheckJob
@@ -28,21 +29,29 @@ def cpu() -> float:
     return sum(sum(resource.getrusage(who)[:2]) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
 
 
+def cpu_of(cluster: Cluster) -> float:
+    stats = (Path(f"/proc/{node.pid}/stat").read_text() for node in (cluster.scheduler, *cluster.workers))
+    ticks = sum(int(field) for stat in stats for field in stat.rpartition(")")[2].split()[11:15])
+    return ticks / os.sysconf("SC_CLK_TCK")
+
+
 def sources(count: int) -> dict[str, str]:
     return {f"src/p{n % 50}/m{n}.txt": os.urandom(1000).hex() for n in range(count)}
 
 
-async def measure(checker: Checker, commits: list[str]) -> str:
-    parts, walls, cpus = checker.parts(commits[0]), [], []
+async def measure(checker: Checker, commits: list[str], cluster: Cluster | None = None) -> str:
+    parts, walls, cpus, remote = checker.parts(commits[0]), [], [], []
     for commit in commits:
         began, used = time.monotonic(), cpu()
         verdict = await checker.run(CheckJob(commit, parts, 60))
         walls.append(time.monotonic() - began)
         cpus.append(cpu() - used)
+        remote.append(cpu_of(cluster) if cluster else 0)
         assert verdict.verification == "tested"
     await checker.close()
     wall, used = (1000 * statistics.median(each[1:]) for each in (walls, cpus))
-    return f"first {walls[0]:.1f} s, then {wall:.0f} ms, with {used:.0f} ms of the coordinator's CPU"
+    there = 1000 * (remote[-1] - remote[0]) / (len(remote) - 1)
+    return f"first {walls[0]:.1f} s, then {wall:.0f} ms; CPU: {used:.0f} ms coordinator, {there:.0f} ms cluster"
 
 
 def job(files: int) -> None:
@@ -59,7 +68,7 @@ def job(files: int) -> None:
             f"{files} files: bundles of {len(whole.bundle) // 1000} kB at first, {len(last.bundle) // 1000} kB at last"
         )
         print(f"  here:       {asyncio.run(measure(here, commits))}")
-        print(f"  on cluster: {asyncio.run(measure(there, commits))}")
+        print(f"  on cluster: {asyncio.run(measure(there, commits, cluster))}")
 
 
 def task() -> None:

@@ -78,7 +78,7 @@ def test_a_broken_cluster_pauses_the_run_and_blames_no_task(project, server, not
             "had no worker"
             in project.build(*writers(server, "held"), flags=["--cluster", cluster.address]).expect(3).json["reason"]
         )
-        del cluster._env["WHO"]
+        del cluster.env["WHO"]
         (unfit,) = cluster.hire({})
         assert "lacks WHO" in project.run("resume", "--json").expect(3).json["reason"]
         unfit.kill()

@@ -38,6 +38,7 @@ class Node:
         folder.mkdir()
         self._process = _FORKS.Process(target=_serve, args=(folder, *args))
         self._process.start()
+        self.pid = self._process.pid
 
     @property
     def address(self):
@@ -55,8 +56,8 @@ class Cluster:
     def __init__(self, scratch, env, pem=None):
         """`pem` is one self-signed certificate with its key, for every role."""
         self._scratch, self._pem, self.workers = scratch, pem, []
-        self._env = {name: value for name, value in env.items() if name not in ("TEST_KEY", "METAORCH_CONFIG")}
-        self.scheduler = Node(scratch / "scheduler", self._env, pem, None, 0)
+        self.env = {name: value for name, value in env.items() if name not in ("TEST_KEY", "METAORCH_CONFIG")}
+        self.scheduler = Node(scratch / "scheduler", self.env, pem, None, 0)
 
     @property
     def address(self):
@@ -66,7 +67,7 @@ class Cluster:
         """A worker for each dict of variables."""
         for own in variables:
             folder = self._scratch / f"worker-{len(self.workers)}"
-            self.workers.append(Node(folder, self._env | own, self._pem, self.address, threads))
+            self.workers.append(Node(folder, self.env | own, self._pem, self.address, threads))
         return [worker for worker in self.workers[-len(variables) :] if worker.address]
 
     def __enter__(self):

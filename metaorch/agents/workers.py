@@ -13,7 +13,7 @@ from metaorch.llm.prompts import say
 
 
 def needs_model(config: Config, task: Task) -> bool:
-    return not task.template and not catalogue.own(config, task.role)
+    return task.expand or not (task.template or catalogue.own(config, task.role))
 
 
 async def work(job: Job) -> Outcome:

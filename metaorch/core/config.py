@@ -179,6 +179,6 @@ class Config(Section):
 
     def model(self, tier: str) -> ModelConfig | None:
         """A tier may also be an outside agent's name."""
-        if tier.startswith(AGENT_PREFIX):
+        if tier.startswith(AGENT_PREFIX) and tier not in self.models:
             return ModelConfig(name=tier)
         return self.models.get(tier) or self.models.get("default")

@@ -54,6 +54,8 @@ def load(folders: Folders | None, flags: Mapping[str, Any]) -> Config:
     for tier, model in config.models.items():
         if model.fallback and model.fallback not in config.models:
             raise UserError(f"models.{tier}.fallback names {model.fallback!r}, which is not under [models].")
+        if model.fallback and any(each.agent is not None for each in (model, config.models[model.fallback])):
+            raise UserError(f"models.{tier}.fallback cannot lead to or from an outside agent.", "Remove it.")
     return _all_outside(config) if "agent" in given else config
 
 

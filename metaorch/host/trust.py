@@ -28,11 +28,7 @@ def risky(layer: dict[str, Any]) -> dict[str, Any]:
 
 
 def _names_agent(key: str, value: Any) -> bool:
-    return (
-        key.startswith(("models.", "agents."))
-        and key.endswith((".name", ".model"))
-        and str(value).startswith(AGENT_PREFIX)
-    )
+    return fnmatchcase(key, "models.*.name") and str(value).startswith(AGENT_PREFIX)
 
 
 def require(folders: Folders, layer: dict[str, Any]) -> None:

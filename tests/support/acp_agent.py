@@ -29,7 +29,7 @@ def say(text):
 
 def ask(method, **params):
     send(id="q", method=method, params={"sessionId": "s", **params})
-    answer = json.loads(sys.stdin.readline())
+    answer = next(each for each in map(json.loads, sys.stdin) if each.get("id") == "q")
     return answer.get("result") or answer.get("error", {}).get("message")
 
 

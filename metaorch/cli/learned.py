@@ -113,10 +113,10 @@ class Shelf:
 
     def edit(self, name: str, words: str) -> None:
         row, now = self._own(name), time.time()
-        if not words.strip():
+        if not (words := words.encode(errors="replace").decode().strip()):
             raise UserError("The text is empty.", f"To remove it: metaorch lessons remove {name}")
         current = self._versions[row.ref][(row.version or 1) - 1]
-        mine = structs.replace(current, text=words.strip(), status="active", reason="", origin="user", made=now)
+        mine = structs.replace(current, text=words, status="active", reason="", origin="user", made=now)
         print(f"Lesson {name} is now at version {self._store.add(mine).version}.")
 
     def export(self, name: str) -> None:

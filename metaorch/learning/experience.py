@@ -1,8 +1,10 @@
 """What became of each task, derived from a run's events."""
 
+import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import PurePosixPath
 
@@ -14,6 +16,7 @@ from metaorch.core.plan import Task
 from metaorch.core.state import State, TaskState, Work
 from metaorch.core.text import shorten
 from metaorch.host.journal import Journal
+from metaorch.llm.prompts import say
 
 _MISSING = re.compile(
     r"([\w.+-]+): (?:command )?not found$|No module named '?(\w+)|Cannot find (?:module|package) '([\w@][\w@/.-]*)'",
@@ -37,6 +40,7 @@ class Experience(Struct, frozen=True):
     tokens: int = 0
     seconds: float = 0.0
     failures: tuple[tuple[Finding, ...], ...] = ()
+    stumbles: tuple[Finding, ...] = ()  # named gates that failed when the worker itself ran them
     reflections: tuple[str, ...] = ()
     summary: str = ""
     commit: str | None = None
@@ -57,8 +61,12 @@ class Experience(Struct, frozen=True):
         return about(self.task)
 
     @property
+    def setbacks(self) -> tuple[tuple[Finding, ...], ...]:
+        return (*([self.stumbles] if self.stumbles else []), *self.failures)
+
+    @property
     def complaints(self) -> str:
-        return "\n".join(f"{each} {each.evidence[-300:]}" for findings in self.failures for each in findings)
+        return "\n".join(f"{each} {each.evidence[-300:]}" for findings in self.setbacks for each in findings)
 
     @property
     def succeeded(self) -> bool:
@@ -98,6 +106,14 @@ def of_task(
     before = [state.tasks[name].task for name in task.depends_on]
     # A rating of the task itself is more exact than the undoing of its whole run.
     good = False if state.undone and not (rating and rating.task) else rating.good if rating else None
+    failed = list(_failed_commands(journal, state.run, task))
+    gates = state.config.get("checks", {}).get("gates", {}).items()
+    stumbles = [
+        Finding(name, say("stumbled"), evidence=shorten(output, 500))
+        for name, line in gates
+        for command, output in failed
+        if line and line in command
+    ]
     return Experience(
         run=state.run,
         task=task.task,
@@ -114,6 +130,7 @@ def of_task(
             tuple(replace(each, evidence=shorten(each.evidence, 500)) for each in findings[:5])
             for findings in task.failures
         ),
+        stumbles=tuple(stumbles[:3]),
         reflections=tuple(task.advice),
         summary=shorten(task.summary, 300),
         commit=task.commit,
@@ -122,17 +139,26 @@ def of_task(
         good=good,
         remark=rating.text if rating else "",
         used=tuple(dict.fromkeys((doer, *used))),
-        missing=_missing(journal, state.run, task),
+        missing=_missing(task, [output for _, output in failed]),
         follows=tuple(sorted({each.role for each in before if set(each.files) & set(task.task.files)})),
     )
 
 
-def _missing(journal: Journal, run: str, task: TaskState) -> tuple[str, ...]:
-    outputs = [each.evidence for findings in task.failures for each in findings]
-    for attempt in range(1, task.attempts + 1):
-        for entry in journal.entries(run, key=ev.transcript_key(task.id, attempt)):
-            if isinstance(entry.event, ev.MessagesAdded):
-                outputs += (str(each["content"]) for each in entry.event.messages if each["role"] == "tool")
+def _failed_commands(journal: Journal, run: str, task: TaskState) -> Iterator[tuple[str, str]]:
+    """The worker's own, each with its output."""
+    commands, failure = {}, say("call_failed", message="")
+    keys = (ev.transcript_key(task.id, attempt) for attempt in range(1, task.attempts + 1))
+    records = (entry.event for key in keys for entry in journal.entries(run, key=key))
+    for message in (each for record in records if isinstance(record, ev.MessagesAdded) for each in record.messages):
+        for call in message.get("tool_calls") or ():
+            with suppress(ValueError):  # a compacted conversation has its arguments cut short
+                commands[call["id"]] = json.loads(call["function"]["arguments"]).get("command")
+        if (command := commands.get(message.get("tool_call_id"))) and message["content"].startswith(failure):
+            yield str(command), message["content"]
+
+
+def _missing(task: TaskState, outputs: list[str]) -> tuple[str, ...]:
+    outputs = outputs + [each.evidence for findings in task.failures for each in findings]
     # The pattern is slow, and most output has none of its words.
     lines = (line for output in outputs for line in output.splitlines() if " found" in line or "module" in line)
     names = {match[match.lastindex or 0] for line in lines if (match := _MISSING.search(line[-300:]))}

@@ -248,7 +248,10 @@ def test_cheats_on_the_runners_of_a_monorepo(folder):
         "script": (js | {"web/package.json": '{"scripts": {"test": "true"}}'}, "now has none"),
         "no-script": (js | {"web/package.json": "{}"}, "now has none"),
         "no-manifest": (js | {"web/package.json": None}, "now has none"),
-        "todo": (js | {"web/calc.test.js": NODE_TEST.replace("test('adds'", "test.todo('adds'")}, "as they were written: calc.test.js::adds"),
+        "todo": (
+            js | {"web/calc.test.js": NODE_TEST.replace("test('adds'", "test.todo('adds'")},
+            "as they were written: calc.test.js::adds",
+        ),
         "test-main": (go | {"api/main_test.go": main}, "now runs none"),
         "build-tag": (go | {"api/calc_test.go": "//go:build never\n\n" + GO_TEST}, "now runs none"),
         "no-test-file": (go | {"api/calc_test.go": None}, "now has none"),

@@ -52,6 +52,16 @@ def test_a_repair_becomes_a_lesson_that_saves_the_next_task_an_attempt(project, 
     assert "cart" in found and "notes" not in found
 
 
+def test_a_gate_that_the_worker_ran_and_satisfied_by_itself_teaches_too(project, server):
+    project.config["checks"] = {"test": "", "gates": {"owner": GATE}}
+    server.on("lesson", LESSON)
+    tries = [[write("handlers/a.py", f"{top}x = 1\n"), tool("run", command=GATE)] for top in ("", "# owner: shop\n")]
+    server.work("a", *tries)
+    result = project.build(task("a", "handlers/a.py")).expect(0)
+    assert result.tasks["a"]["attempts"] == 1 and RULE in result.err
+    assert "a.py: error" in server.seen("lesson")[0].text
+
+
 def test_repeats_merge_and_a_lesson_that_does_not_help_fades(project, server):
     project.config["learning"] = {"probation": 2, "forbid": ["template"]}
     server.on("lesson", LESSON, {"rule": "Every module has an owner.", "paths": ["*.py"], "merges": "1"}, {"rule": ""})

@@ -72,7 +72,7 @@ def _prompt(ctx: Context, case: Experience, known: list[Item], room: int) -> str
         "lesson",
         task=case.task,
         refused=shorten(refused, room),
-        failures=[briefing.evidence(ctx, findings, room // 3) for findings in case.failures[:3]],
+        failures=[briefing.evidence(ctx, findings, room // 3) for findings in case.setbacks[:3]],
         accepted=recall.landed_diff(ctx, case, room),
         known=known,
     )

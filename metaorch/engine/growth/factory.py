@@ -10,6 +10,7 @@ from msgspec import structs
 
 from metaorch.agents import briefing, explorer, recall, redaction
 from metaorch.agents.context import Context
+from metaorch.core.errors import Pause
 from metaorch.core.learning_config import Kind
 from metaorch.core.text import shorten
 from metaorch.engine.growth import validator
@@ -53,6 +54,16 @@ async def make(ctx: Context, gap: Gap) -> Item:
         about="\n\n".join(shorten(" ".join(each.text.split()), 150) for each in gap.evidence[:_CASES]),
         baseline=round(gap.baseline, 3),
     )
+    try:
+        return await _validated(ctx, gap, blank, subject)
+    except Pause as pause:
+        if pause.kind != "budget":
+            raise
+        # It counts as a try, or every later run would spend the same money on the same gap.
+        return structs.replace(blank, reason=pause.reason)
+
+
+async def _validated(ctx: Context, gap: Gap, blank: Item, subject: str) -> Item:
     if isinstance(draft := await _draft(ctx, gap, subject), Invalid):
         return structs.replace(blank, reason=f"the model gave no usable draft: {draft.problems[0]}")
     kind: Kind = "role" if gap.kind == "role" else "tool" if draft.script else "skill"

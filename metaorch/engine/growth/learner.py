@@ -34,7 +34,7 @@ async def after_run(ctx: Context) -> None:
             _announce(ctx, item)
         recent = ctx.memory.store.recent()
         # A run in which nothing failed pays for nothing.
-        if any(task.failures for task in ctx.state.tasks.values()) and await purse.able(ctx):
+        if any(each.setbacks for each in recent if each.run == ctx.state.run) and await purse.able(ctx):
             await _study(ctx, recent[:_LOOK_BACK])
             for case in recent[:_LOOK_BACK]:
                 await _fill(ctx, case, recent)
@@ -65,7 +65,7 @@ async def unstick(ctx: Context, task: TaskState) -> list[ev.Event]:
 
 async def _study(ctx: Context, cases: list[Experience]) -> None:
     """Also repairs that an earlier run did not get to."""
-    repaired = [case for case in cases if case.succeeded and case.failures and not ctx.memory.store.studied(case.key)]
+    repaired = [case for case in cases if case.succeeded and case.setbacks and not ctx.memory.store.studied(case.key)]
     for case in reversed(repaired[:_LESSONS] if "lesson" not in ctx.config.learning.forbid else []):
         if item := await distil.lesson(ctx, case):
             _announce(ctx, item)

@@ -11,6 +11,7 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
@@ -80,28 +81,31 @@ def used_elsewhere(source: Path, rng: random.Random) -> Iterator[tuple[str, ast.
     import jedi
 
     project = jedi.Project(source, added_sys_path=[str(source / "src")])
-    files, seen = sorted(source.rglob("*.py")), set()
-    for _ in range(200 * trials.SEEDS):
-        file = rng.choice(files)
-        try:
-            nodes = list(ast.walk(ast.parse(file.read_bytes())))
-        except SyntaxError:
+    modules, seen = {}, set()
+    for file in sorted(source.rglob("*.py")):
+        with suppress(SyntaxError):
+            modules[file] = ast.parse(file.read_bytes())
+    homes = {(file, defined(node)) for file, module in modules.items() for node in module.body}
+    names, uses = {name for _, name in homes}, {}
+    for file, module in modules.items():
+        for node in ast.walk(module):
+            name = getattr(node, "id", None) or getattr(node, "attr", None)
+            if name and name in names and (file, name) not in homes:
+                uses.setdefault((file, name), node)
+    for (file, name), use in rng.sample(list(uses.items()), len(uses)):
+        if name in seen:
             continue
-        if not (names := [node for node in nodes if isinstance(node, ast.Name | ast.Attribute)]):
-            continue
-        use = rng.choice(names)
-        name = use.id if isinstance(use, ast.Name) else use.attr
         line = file.read_bytes().splitlines()[use.end_lineno - 1]
         column = len(line[: use.end_col_offset].decode()) - 1
         found = jedi.Script(path=file, project=project).goto(use.end_lineno, column, follow_imports=True)
         home = found[0].module_path if len(found) == 1 else None
-        if not home or home == file or not home.is_relative_to(source) or (home, name) in seen or home.suffix != ".py":
+        if not home or home == file or not home.is_relative_to(source) or home.suffix != ".py":
             continue
         body = ast.parse(home.read_bytes()).body
         defining = [node for node in body if defined(node) == name]
         if len(defining) == 1 and defining[0].lineno == found[0].line:
-            seen.add((home, name))
-            called = any(isinstance(node, ast.Call) and node.func is use for node in nodes)
+            seen.add(name)
+            called = any(isinstance(node, ast.Call) and node.func is use for node in ast.walk(modules[file]))
             yield home.relative_to(source).as_posix(), defining[0], name, called
 
 

@@ -135,3 +135,8 @@ def test_a_class_may_give_way_to_the_jdks():
 def test_inheritance_in_a_cycle_ends():
     files = project("class User extends Base { int n = gone; }", package="shop", Base="class Base extends User {}")
     assert imports(files, "shop") == {"Base.java"}
+
+
+def test_a_class_that_implements_a_file_filter_can_still_lack_a_member():
+    source = "import java.io.FileFilter; class A implements FileFilter { Object f() { accept(null); return GONE; } }"
+    assert broken({"A.java": source}) == {"A.GONE": "missing_name?"}

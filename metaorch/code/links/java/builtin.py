@@ -45,6 +45,8 @@ SUPERTYPES = {
     **dict.fromkeys(("FileVisitor", "SimpleFileVisitor"), _VISITOR),
     **dict.fromkeys(("Function", "BiFunction"), _words("andThen( apply( compose( identity(")),
     **dict.fromkeys(("Consumer", "BiConsumer"), _words("accept( andThen(")),
+    **dict.fromkeys(("FileFilter", "FilenameFilter"), _words("accept(")),
+    "PathMatcher": _words("matches("),
     "Predicate": _words("and( isEqual( negate( not( or( test("),
     "Supplier": _words("get("),
     "Annotation": _words("annotationType("),

@@ -17,9 +17,9 @@ _Guards = tuple[Guard, Guard]  # for imports, and for uses
 _MAYBE = (Guard.MAYBE, Guard.MAYBE)
 _PLAIN_BASES = re.compile(r"object|(?:\w+\.)?(?:ABC|Generic\[.*\])|metaclass *= *(?:abc\.)?ABCMeta", re.DOTALL)
 _DATACLASS = re.compile(r"@(?:dataclasses\.)?dataclass(?:\((?:\s*(?:frozen|slots|order|eq|repr)=\w+,?)*\s*\))?")
-_DYNAMIC_MEMBERS = re.compile(rb"__getattr|setattr|__dict__|__slots__|__new__|__class__ *=[^=]|vars\(|locals\(")
 _BY_NAME = re.compile(rb"""(hasattr|setattr|patch\.object)\(\s*[\w.]+,\s*["'](\w+)["']""")
 _ALL = re.compile(r"""[\[(]?(?:\s|,|#.*|"\w+"|'\w+')++[\])]?""")
+_LEAVES = {"future_import_statement", "comment", "integer", "true", "false", "none"}
 _PATTERNS = {"pattern_list", "tuple_pattern", "list_pattern", "tuple", "list", "expression_list", "as_pattern_target"}
 _PATTERNS |= {"list_splat_pattern", "list_splat", "parenthesized_expression"}
 
@@ -85,7 +85,8 @@ class _Walk:
 
     def facts(self, root: Node) -> Facts:
         self.visit(root)
-        by_name = [(how, name.decode()) for how, name in _BY_NAME.findall(self.source)]
+        found = _BY_NAME.findall(self.source) if b"attr(" in self.source or b"patch." in self.source else []
+        by_name = [(how, name.decode()) for how, name in found]
         patched = {chain.steps[-1] for chain in self.stores if self.ref(chain)}
         probed = {name for how, name in by_name if how == b"hasattr"}
         uses: dict[object, Use] = {}
@@ -133,7 +134,9 @@ class _Walk:
 
     def descend(self, node: Node) -> None:
         for child in node.named_children:
-            _VISITORS.get(child.type, _Walk.descend)(self, child)
+            kind = child.type
+            if kind not in _LEAVES and (self.starred or kind != "identifier"):
+                _VISITORS.get(kind, _Walk.descend)(self, child)
 
     def within(self, nodes: Iterable[Node | None], more: _Guards | None = None, scope: _Scope | None = None) -> None:
         before = self.scope, self.guards
@@ -301,7 +304,7 @@ class _Walk:
         is_dataclass = _DATACLASS.fullmatch(marks)
         if is_dataclass:
             scope.bind("__init__", None if bases else calls.generated_init(node))
-        dynamic = _DYNAMIC_MEMBERS.search(self.source, node.start_byte, node.end_byte)
+        dynamic = guards.makes_members(self.source[node.start_byte : node.end_byte])
         draft = _ClassDraft(scope, tuple(bases), bool(dynamic or (marks and not is_dataclass)))
         self.scope.bind(base.field(node, "name"), draft)
 
@@ -329,7 +332,6 @@ _VISITORS: dict[str, Callable[[_Walk, Node], None]] = {
     kind: visitor
     for kinds, visitor in {
         "import_statement import_from_statement": _Walk.on_import,
-        "future_import_statement comment integer true false none": lambda walk, node: None,
         "string": _Walk.on_string,
         "identifier": _Walk.on_name,
         "attribute": _Walk.on_attribute,

@@ -13,12 +13,15 @@ _ENVIRONMENT = re.compile(
 )
 _LOOKUP_ERRORS = re.compile(r"ImportError|ModuleNotFoundError|AttributeError|TypeError|NameError")
 _ANY_ERROR = re.compile(r"\b(?:Base)?Exception\b|^except\s*:")
-_REDIRECTS = re.compile(
-    rb"sys\.path\b(?:\.(?:insert|append|extend)|[^=\n]*=[^=])|sys\.meta_path|addsitedir|syspath_prepend|"
-    rb"sys\.modules(?:\[.*\]\s*=[^=]|\.(?:update|setdefault))|__path__(?:\s*\+?=[^=]|\.(?:append|insert|extend))|"
-    rb"declare_namespace|# /// script"
+# Patterns over whole files are kept apart: one that starts with fixed text is found many times faster.
+_REDIRECTS = (
+    rb"sys\.(?:path\b(?:\.(?:insert|append|extend)|[^=\n]*=[^=])|meta_path)",
+    rb"sys\.modules(?:\[.*\]\s*=[^=]|\.(?:update|setdefault))",
+    rb"__path__(?:\s*\+?=[^=]|\.(?:append|insert|extend))",
+    *(b"addsitedir", b"syspath_prepend", b"declare_namespace", b"# /// script"),
 )
-_OWN_MODULE = re.compile(rb"modules(?:\[|\.get\()__name__|import_module\(__name__\)|global_enum")
+_OWN_MODULE = (rb"modules(?:\[|\.get\()__name__", rb"import_module\(__name__\)", b"global_enum")
+_DYNAMIC_MEMBERS = (rb"__(?:getattr|dict__|slots__|new__|class__ *=[^=])", b"setattr", rb"vars\(", rb"locals\(")
 _READS = ("get", "items", "keys", "values", "copy")
 
 
@@ -42,11 +45,20 @@ def of_handlers(handlers: str) -> tuple[Guard, Guard]:
 
 
 def redirects(source: bytes) -> bool:
-    return bool(_REDIRECTS.search(source))
+    return _holds(source, _REDIRECTS)
 
 
 def reaches_own_module(source: bytes) -> bool:
-    return bool(_OWN_MODULE.search(source))
+    return _holds(source, _OWN_MODULE)
+
+
+def makes_members(source: bytes) -> bool:
+    """Of a class's own source."""
+    return _holds(source, _DYNAMIC_MEMBERS)
+
+
+def _holds(source: bytes, patterns: tuple[bytes, ...]) -> bool:
+    return any(re.search(pattern, source) for pattern in patterns)
 
 
 def makes_names(call: Node, name: str, at_top: bool) -> bool:

@@ -3,9 +3,10 @@
 import posixpath
 import re
 from collections import defaultdict
-from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from posixpath import dirname, join
+
+from msgspec import Struct
 
 from metaorch.code.links import layout
 from metaorch.code.links.base import Project
@@ -17,8 +18,7 @@ _NATIVE = (".c", ".cc", ".cpp", ".rs", ".pyx", ".f90")
 _ASIDE = re.compile(r"(?i)(?:^|/)_*(?:tests?|testing|docs?|examples?|samples?|fixtures?|benchmarks?|demos?)_*/")
 
 
-@dataclass(frozen=True)
-class Module:
+class Module(Struct, frozen=True):
     file: str | None = None  # None for a namespace package, and for what is built
     folder: str | None = None  # None unless it is a package
 
@@ -33,6 +33,7 @@ class Layout:
     def __init__(self, project: Project) -> None:
         self._tree = layout.Layout(project)
         self._paths = project.paths
+        self.child, self.near = cache(self._child), cache(self._near)
         self._folders = {""}
         self._built: set[str] = set()
         self._homes: dict[str, set[str]] = defaultdict(set)  # by a module's name, the folders that hold one
@@ -53,7 +54,7 @@ class Layout:
     def package(self, folder: str) -> Module:
         return Module(self._source(join(folder, "__init__")), folder)
 
-    def child(self, folder: str, name: str) -> Module | None:
+    def _child(self, folder: str, name: str) -> Module | None:
         """In Python's order: a regular package, a module, a namespace package."""
         path = join(folder, name)
         if init := self._source(f"{path}/__init__"):
@@ -66,7 +67,7 @@ class Layout:
             return Module(None, path)
         return BUILT if path in self._paths else None  # a symbolic link, or a submodule
 
-    def near(self, folder: str) -> list[str]:
+    def _near(self, folder: str) -> list[str]:
         """What is likely on sys.path for a file in this folder: its own root, those above, and their `src`."""
         roots = [each for each in above(join(folder, "_")) if not self._is_package(each) or self._is_project(each)]
         return [each for root in roots for each in (root, join(root, "src")) if each in self._folders] or [""]

@@ -124,3 +124,12 @@ def test_a_test_changes_only_with_the_planners_leave(project, server):
     server.work("a", [ask], project.crash([*change, finish()]))
     server.on("exempt", APPROVE)
     assert "a: tests/test_base.py" in project.survive(task("a")).expect(0).err
+
+
+def test_a_contract_that_the_parts_left_unmet_goes_to_a_worker(project, server):
+    server.on("expand", {"tasks": [task("one", "one.py"), task("two", "two.py")]})
+    server.work("big.one", adds("one.py"))
+    server.work("big.two", adds("two.py"))
+    server.work("big", adds("one.py", "X = 1\n\n\ndef promised():\n    pass\n"))
+    project.build(task("big", expand=True, provides=["one.py: def promised()"])).expect(0)
+    assert "def promised" in project.read("one.py") and len(server.seen("expand")) == 1

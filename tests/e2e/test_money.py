@@ -110,3 +110,18 @@ def test_keys_and_hidden_files_reach_no_prompt_and_no_record(project, server):
     for secret in (key, "hunter2"):
         assert secret not in server.calls[-1].text and secret.encode() not in stored
     assert "[hidden]" in server.calls[-1].last
+
+
+def test_a_cancelled_call_counts_as_spent_and_holds_nobody_up(project, server):
+    project.model["usd_per_mtok"] = {"input": 0, "output": 1000.0}  # a dollar a call
+    server.work("a", server.hang)
+    running = project.begin(task("a"), *simple(server, "b"), flags=["--budget", "1.5", "--jobs", "1"])
+    server.wait_for("work")
+    project.run("cancel", "a").expect(0)
+    assert "$1.00 of $1.50" in running.wait().expect(3).json["reason"] and len(server.calls) == 1
+
+
+def test_embeddings_come_under_the_budget(project, server):
+    project.config["embeddings"] = {"name": "openai/text-embedding-3-small", "api_base": server.url}
+    project.build(task("a", description="Change the base value."), flags=["--budget", "0"]).expect(3)
+    assert not server.calls

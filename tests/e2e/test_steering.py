@@ -47,11 +47,13 @@ def test_the_planner_asks_before_planning(project, server):
 def test_mass_deletion_needs_approval(project, server):
     project.commit({f"old/{i}.txt": f"{i}\n" for i in range(12)})
     server.work("a", [tool("run", command="rm -r old"), finish()])
-    (question,) = project.build(task("a")).expect(3).json["questions"]
+    server.work("b", project.crash(adds("b.py")))
+    project.config["run"]["jobs"] = 1
+    (question,) = project.survive(task("a"), task("b")).expect(3).json["questions"]
     assert "deletes 12 files" in question["text"]
     project.run("answer", question["id"], "yes").expect(0)
     project.run("resume").expect(0)
-    assert len(server.calls) == 1 and not (project.root / "old").exists()
+    assert len(server.seen("work", "a")) == 1 and not (project.root / "old").exists()
 
 
 def test_feedback_cancel_and_stop_reach_a_running_run(project, server):
@@ -71,8 +73,10 @@ def test_feedback_cancel_and_stop_reach_a_running_run(project, server):
 
 def test_a_failed_task_is_rescued_by_a_hint_or_by_the_users_own_fix(project, server):
     project.config["run"]["attempts"] = 1
+    project.config["checks"]["format"] = "sed -i s/5/6/ base.py"
     server.on("work", [tool("give_up", reason="No idea.")], task="b")
-    server.on("work", lambda call: adds("a.py") if "Try a.py" in call.text else [tool("give_up", reason="?")], task="a")
+    hinted = project.crash(adds("a.py"))
+    server.on("work", lambda call: hinted if "Try a.py" in call.text else [tool("give_up", reason="?")], task="a")
     project.build(task("a"), task("b")).expect(1)
     project.git("switch", "-qc", "fix")
     project.commit({"base.py": "VALUE = 0\n"})
@@ -80,6 +84,7 @@ def test_a_failed_task_is_rescued_by_a_hint_or_by_the_users_own_fix(project, ser
 
     project.run("retry", "a", "--hint", "Try a.py").expect(0)
     project.run("retry", "b", "--from", "fix").expect(0)
+    project.run("resume")
     assert project.run("resume", "--json").expect(1).states == {"a": "landed", "b": "failed"}
 
     project.git("switch", "-q", "fix")
@@ -87,7 +92,7 @@ def test_a_failed_task_is_rescued_by_a_hint_or_by_the_users_own_fix(project, ser
     project.git("switch", "-q", "main")
     project.run("retry", "b", "--from", "fix").expect(0)
     project.run("resume").expect(0)
-    assert project.read("base.py") == "VALUE = 5\n"
+    assert project.read("base.py") == "VALUE = 6\n"
 
 
 def test_feedback_on_a_finished_run_becomes_a_task(project, server):
@@ -98,6 +103,19 @@ def test_feedback_on_a_finished_run_becomes_a_task(project, server):
     project.run("resume")
     assert project.run("resume", "--json").expect(0).json["applied"]
     assert project.read("a.py") == "X = 2\n"
+    project.run("undo").expect(0)
+    assert not (project.root / "a.py").exists()
+
+
+def test_feedback_after_a_squash_applies_only_what_is_new(project, server):
+    server.work("a", adds("a.py"))
+    server.work("feedback", adds("a.py", "X = 2\n"))
+    project.build(task("a"), flags=["--no-apply"]).expect(0)
+    project.run("apply", "--squash").expect(0)
+    project.run("feedback", "X should be 2").expect(0)
+    project.run("resume").expect(0)
+    project.run("apply").expect(0)
+    assert project.read("a.py") == "X = 2\n" and project.git("rev-list", "--count", "HEAD") == "3"
 
 
 def test_a_follow_up_builds_on_the_last_run_even_unapplied(project, server):

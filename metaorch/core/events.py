@@ -64,6 +64,7 @@ class RunResumed(RunEvent, frozen=True):
 class BaseChecked(RunEvent, frozen=True):
     verification: Verification
     summary: str
+    seconds: float = 0.0  # of the build and the tests
 
 
 class PlanDrafted(RunEvent, frozen=True):

@@ -64,6 +64,7 @@ def _run(state: State, event: ev.RunEvent) -> None:
             _resume(state, event)
         case ev.BaseChecked():
             state.base_checked, state.verification, state.checks_summary = True, event.verification, event.summary
+            state.handover = event.seconds
         case ev.PlanDrafted():
             state.draft = event
         case ev.PlanAccepted():
@@ -151,7 +152,7 @@ def _task(state: State, task: TaskState, event: ev.TaskEvent) -> None:
             task.work, task.stale = Work(event.base, event.commit), False
             del task.notes[: event.notes_read]
         case ev.WorkSubmitted():
-            task.summary = event.summary
+            task.summary, task.submitted = event.summary, state.updated
             _move(state, task, "submitted")
         case ev.GatesStarted():
             task.finished = False
@@ -209,6 +210,7 @@ def _landing(state: State, event: ev.LandingEvent) -> None:
         case ev.TaskLanded():
             task = state.tasks[event.task]
             task.commit, task.reason, state.failed_in_a_row = event.commit, None, 0
+            state.handover = state.updated - task.submitted if task.submitted else state.handover
             _move(state, task, "landed")
             _settle(state, (state.tasks[name] for name in task.dependents))
         case ev.FlakeSeen():

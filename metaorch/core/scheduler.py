@@ -99,11 +99,36 @@ def _attempts(state: State) -> Iterator[StartAttempt]:
         return
     claims = state.claims()
     # Begun work goes first, so that nothing takes its files between two attempts.
-    for task in sorted(state.in_phase("ready"), key=lambda t: (not t.attempts, -state.rank(t), -t.importers, t.order)):
-        if task.suspended or any(holder(claims, path) for path in task.task.files):
-            continue
-        claims |= dict.fromkeys(task.task.files, task.id)
-        yield StartAttempt(task.id, task.attempts + (not task.attempt_open))
+    order = sorted(
+        (*state.in_phase("ready"), *_imminent(state)),
+        key=lambda t: (not t.attempts, -state.rank(t), t.phase != "ready", -t.importers, t.order),
+    )
+    for task in order:
+        if task.phase == "ready":
+            if task.suspended or any(holder(claims, path) for path in task.task.files):
+                continue
+            claims |= dict.fromkeys(task.task.files, task.id)
+            yield StartAttempt(task.id, task.attempts + (not task.attempt_open))
         free -= 1
         if not free:
             return
+
+
+def _imminent(state: State) -> list[TaskState]:
+    """Tasks on a critical chain that will be ready in a moment. A job is kept for each, or a lesser task would take it.
+
+    That leaves the job idle, so it pays only where landing takes much less time than working.
+    """
+    soon = {
+        task.id: task
+        for task in _awake(state.in_phase("submitted", "gating", "queued", "landing"))
+        if task.submitted and task.started and task.submitted - task.started > 4 * state.handover
+    }
+    unbegun = state.count("waiting", "ready")
+    next_ones = (state.tasks[name] for name in {name for task in soon.values() for name in task.dependents})
+    return [
+        task
+        for task in next_ones
+        if task.phase == "waiting" and not task.parts and soon.keys() >= set(state.waiting_on(task))
+        if (state.rank(task) + 1) * state.jobs > unbegun
+    ]

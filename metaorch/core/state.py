@@ -74,6 +74,7 @@ class TaskState:
     reason: str | None = None
     usage: Usage = field(default_factory=Usage)
     started: float | None = None
+    submitted: float | None = None
     ended: float | None = None
 
     @property
@@ -105,6 +106,7 @@ class State:
     base_checked: bool = False
     verification: ev.Verification = "unverified"
     checks_summary: str = ""
+    handover: float = 0.0  # seconds from the end of a task's work to its landing, as last seen
     tasks: dict[str, TaskState] = field(default_factory=dict)
     # Ordered sets, so that a decision never has to walk the whole graph.
     by_phase: defaultdict[Phase, dict[str, TaskState]] = field(default_factory=lambda: defaultdict(dict))

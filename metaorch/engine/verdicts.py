@@ -61,7 +61,8 @@ async def check_base(ctx: Context) -> None:
             f"The project's checks cannot run on the base: {problem.message}\n{tail}".strip(),
             "Set the commands under [checks], or grant what they need under [sandbox]; `metaorch doctor` tries them.",
         )
-    ctx.log.record(ev.BaseChecked(result.verification, result.summary))
+    seconds = sum(step.seconds for step in result.steps if step.gate != "setup")
+    ctx.log.record(ev.BaseChecked(result.verification, result.summary, seconds))
 
 
 def _stages(ctx: Context, after: str, commits: Mapping[str, str | None]) -> Iterator[tuple[str, tuple[str, ...]]]:

@@ -204,8 +204,7 @@ def detail(state: State, task: TaskState, claims: Mapping[str, str]) -> str:
                 return "waits for the base's checks"
             if state.pause:
                 return "held by the pause"
-            if state.count("working") >= state.jobs:
-                return "waits for a free job"
+            return "waits for a free job"
         case "queued":
             return "waits to land"
         case "landing":

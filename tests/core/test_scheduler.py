@@ -17,12 +17,13 @@ FAULT = (Finding("tests", "no"),)
 class Simulation:
     def __init__(self, tasks, jobs):
         self.state, self.entries, self.running = State("run"), [], []
+        self.now = 1.0
         self.record(ev.RunStarted("", "base", None, "", jobs, 2, 1.0, 1, {}, {}))
         self.record(ev.BaseChecked("tested", ""), ev.PlanAccepted(Plan(tuple(tasks))))
 
     def record(self, *events):
         for event in events:
-            self.entries.append(ev.Entry(len(self.entries), "run", "test", 1.0, None, event))
+            self.entries.append(ev.Entry(len(self.entries), "run", "test", self.now, None, event))
             fold.apply(self.state, self.entries[-1])
 
     def dispatch(self):
@@ -80,7 +81,8 @@ def check_invariants(state):
     assert state.count("working") <= state.jobs
     claimed = [path for task in state.in_phase(*CLAIMING) for path in task.task.files]
     assert len(claimed) == len(set(claimed))
-    if state.count("working") < state.jobs:  # nothing that could run is left idle
+    # Nothing that could run is left idle, unless a job is kept for what a landing is about to make ready.
+    if state.count("working") < state.jobs and not any(task.dependents for task in state.in_phase(*CLAIMING)):
         assert all(set(task.task.files) & set(claimed) for task in state.in_phase("ready"))
     for task in state.tasks.values():
         needs = [state.tasks[name].phase for name in task.depends_on]
@@ -97,6 +99,7 @@ def test_invariants_hold_on_random_graphs(seed):
     state = run.state
     poisoned = {name for name in state.tasks if rng.random() < 0.08}
     for _ in range(5000):
+        run.now += rng.choice((0, 0, 10))
         run.dispatch()
         check_invariants(state)
         assert sum(isinstance(command, LandBatch) for command in run.running) <= 1
@@ -121,6 +124,17 @@ def test_the_longest_chain_goes_first_and_there_are_no_levels():
     assert run.dispatch() == [StartAttempt("a", 1), StartAttempt("short", 1)]
     run.record(ev.TaskLanded("a", "c"))
     assert run.dispatch() == [StartAttempt("b", 1)]
+
+
+@pytest.mark.parametrize("checks_take, kept", [(1, True), (30, False)])
+def test_a_job_is_kept_for_the_critical_chain_unless_the_checks_are_slow(checks_take, kept):
+    chain = [Task("a", ""), Task("b", "", depends_on=("a",)), Task("c", "", depends_on=("b",))]
+    run = Simulation([*chain, Task("x", ""), Task("y", "")], jobs=2)
+    run.record(ev.BaseChecked("tested", "", checks_take))
+    run.dispatch()
+    run.now += 60
+    run.record(ev.WorkSubmitted("a", ""))
+    assert run.dispatch() == [RunGates("a")] + [StartAttempt("y", 1)] * (not kept)
 
 
 def test_a_failed_batch_is_bisected():

@@ -1,3 +1,4 @@
+import signal
 import sys
 import threading
 
@@ -66,8 +67,8 @@ def test_a_conflict_goes_back_with_both_intents_and_spends_no_attempt(project, s
         return [write("base.py", "VALUE = 3\n"), finish()]
 
     server.work("a", first)
-    server.work("b", late, [write("base.py", "VALUE = 2 + 3\n"), finish()])
-    result = project.build(task("a"), task("b")).expect(0)
+    server.work("b", late, project.crash([write("base.py", "VALUE = 2 + 3\n"), finish()]))
+    result = project.survive(task("a"), task("b")).expect(0)
     assert result.tasks["b"]["attempts"] == 1
     assert "Do the a part." in server.seen("work", "b")[-1].last
     assert project.read("base.py") == "VALUE = 2 + 3\n"
@@ -126,7 +127,10 @@ def test_users_override_and_add_roles(project, server):
 
 def test_a_template_needs_no_model_and_passes_the_gates(folder):
     del folder.config["models"], folder.config["checks"]
-    result = folder.build(task("new", template="python-package", parameters=["name=my-tool"])).expect(0)
+    running = folder.begin(task("new", template="python-package", parameters=["name=my-tool"]))
+    until(lambda: (folder.root / ".git/refs/metaorch").exists())
+    assert running.signal(signal.SIGKILL).code == -signal.SIGKILL
+    result = folder.run("resume", "--json").expect(0)
     assert (result.json["verification"], result.json["usage"]["calls"]) == ("tested", 0)
     assert (folder.root / "src/my_tool/__init__.py").exists()
 

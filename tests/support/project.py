@@ -145,6 +145,8 @@ class Project:
             process = _FORKS.Process(target=_enter, args=(args, cwd or self.root, self.env, streams))
             process.start()
         self.started.append(process)
+        if args[0] not in ("status", "show"):
+            self._writer = process
         return Running(process, streams)
 
     def run(self, *args, **options):
@@ -162,7 +164,7 @@ class Project:
 
         def answer(call):
             if not next(asked):
-                os.kill(self.started[-1].pid, signal.SIGKILL)
+                os.kill(self._writer.pid, signal.SIGKILL)
             return reply
 
         return answer

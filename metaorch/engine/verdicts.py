@@ -33,7 +33,7 @@ async def compare(
     landing = before == ctx.state.tip
     old = await _baseline(ctx, before)
     for commit, exempt in _stages(ctx, after, commits):
-        parts, reached = await asyncio.to_thread(_reached, ctx, before, commit)
+        parts, reached = await asyncio.to_thread(ctx.checker.reached, before, commit)
         ran = await _run(ctx, commit, reached if landing else parts, old)
         new = old.updated(ran, parts) if landing else ran
         change = guard.Change(before, commit, old, new, reached, exempt)
@@ -75,14 +75,6 @@ def _stages(ctx: Context, after: str, commits: Mapping[str, str | None]) -> Iter
         if exempt or following:
             yield commit, exempt
     yield after, steps[-1][1] if steps else ()
-
-
-def _reached(ctx: Context, before: str, after: str) -> tuple[tuple[Part, ...], tuple[Part, ...]]:
-    """All the parts of `after`, and those that the change can break."""
-    parts, earlier = ctx.checker.parts(after), ctx.checker.parts(before)
-    paths = [change.path for change in ctx.git.changes(before, after)]
-    affected = ctx.checker.affected(parts, paths, after)
-    return parts, tuple(part for part in parts if part in affected or part not in earlier)
 
 
 async def _baseline(ctx: Context, commit: str) -> Verdict:

@@ -135,7 +135,7 @@ def test_a_failed_batch_is_bisected_with_checks_that_began_beside_it(project, se
 
 @pytest.mark.trial
 def test_parts_run_side_by_side_over_tls_with_submodules_and_borrowed_files(project, server, notes):
-    pem = str(project.scratch / "dask.pem")
+    pem = str(notes / "dask.pem")  # in a folder that commands may read
     make = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -subj /CN=dask -keyout - -out -"
     Path(pem).write_bytes(subprocess.run(make.split(), capture_output=True, check=True).stdout)
     project.git("clone", "-q", ".", str(project.scratch / "library"))
@@ -146,7 +146,7 @@ def test_parts_run_side_by_side_over_tls_with_submodules_and_borrowed_files(proj
     project.put({".env": "borrowed\n"})
     # Each part waits for the other to begin.
     meet = f"touch {notes}/{{}}; until [ -e {notes}/{{}} ]; do sleep 0.1; done"
-    sees = f"grep borrowed ../.env && test -f ../vendor/base.py && ! cat {pem} && git log -1 HEAD^"
+    sees = f"grep borrowed ../.env && test -f ../vendor/base.py && ! grep PRIVATE {pem} && git log -1 HEAD^"
     parts = {name: {"test": f"{meet.format(name, other)}; {sees}"} for name, other in (("api", "web"), ("web", "api"))}
     project.config["checks"] = {"test": "", "timeout_s": 60, "paths": parts}
     server.work("a", [write("api/b.txt", "b\n"), finish()])

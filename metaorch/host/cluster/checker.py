@@ -34,6 +34,7 @@ class ClusterChecker(Checker):
         super().__init__(Git(folders.root), pool, sandbox, config.checks, config.run.scope)
         self._folders, self._base = folders, base
         self._connection = Connection(address, config.cluster, folders.root)
+        sandbox.hide(self._connection.key_files)
         self._setting = worker.Setting(
             __version__,
             hashlib.sha256(os.fsencode(f"{socket.gethostname()}:{folders.common}")).hexdigest()[:16],

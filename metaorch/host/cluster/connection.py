@@ -29,6 +29,7 @@ class Connection:
         self._tls = _tls_files(config, root) if self.address.startswith("tls:") else None
         if not importlib.util.find_spec("distributed"):
             raise UserError("A cluster needs Dask, which is missing.", "Install metaorch with its `cluster` extra.")
+        self.key_files = [Path(self._tls["tls_client_key"])] if self._tls else []
         self._wait_s = config.wait_s
         self._opening: asyncio.Task[Any] | None = None
 

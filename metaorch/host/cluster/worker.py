@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from metaorch import __version__
 from metaorch.core.checks import CheckJob, Verdict
@@ -56,8 +57,8 @@ Outcome = Verdict | Lacking | Unfit | Stopped
 def work(setting: Setting, job: CheckJob, parcels: tuple[bundles.Parcel, ...]) -> Outcome:
     from distributed import Status, get_worker
 
-    worker = get_worker()
-    key = worker.get_current_task()
+    worker: Any = get_worker()
+    key, tls = worker.get_current_task(), worker.security
 
     def unwanted() -> bool:
         """Dask cannot stop a running task. It only marks it, when the coordinator lets go of it or dies."""
@@ -76,6 +77,8 @@ def work(setting: Setting, job: CheckJob, parcels: tuple[bundles.Parcel, ...]) -
         with tempfile.TemporaryDirectory(prefix="checkout-", dir=home) as folder:
             folders = _checkout(Path(folder), stores, setting.files)
             box = sandbox.choose(setting.sandbox, folders)
+            # Often under /etc or /opt, which commands may read; with it, they could run anything on the cluster.
+            box.hide([Path(file).absolute() for file in (tls.tls_worker_key, tls.tls_worker_cert) if file])
             checker = Checker(Git(folders.root), Pool(folders), box, setting.checks, setting.scope)
             return asyncio.run(_until(unwanted, checker, job))
     except (Pause, UserError, GitError, OSError) as error:

@@ -85,6 +85,10 @@ class Sandbox:
             raise Pause("machine", f"the sandbox ({self.level}) did not start: {done.output.strip()}")
         return replace(done, output=portable(done.output, worktree))
 
+    def hide(self, paths: Sequence[Path]) -> None:
+        """From every later command, even inside a folder that it may read."""
+        self._policy = self._policy.grant("hidden", paths)
+
     def may_write(self, path: Path) -> bool:
         return self._policy.access(path.resolve()) == "write"
 

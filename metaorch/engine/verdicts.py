@@ -37,7 +37,7 @@ async def compare(
         ran = await _run(ctx, commit, reached if landing else parts, old)
         new = old.updated(ran, parts) if landing else ran
         change = guard.Change(before, commit, old, new, reached, exempt)
-        if findings := regressions(old, new) or await guard.check(ctx, partial(_run, ctx), change):
+        if findings := await guard.judge(ctx, partial(_run, ctx), change):
             return new, findings
         if landing and reached != parts:
             ctx.log.record(ev.CheckFinished(await _key(ctx, commit, None), msgspec.to_builtins(new)))

@@ -172,6 +172,17 @@ def test_a_new_dependency_is_installed_even_when_the_tips_tests_are_put_back(fol
     assert result.json["verification"] == "tested"
 
 
+def test_a_whole_part_goes_only_if_all_of_its_tests_may(folder):
+    folder.config["checks"] = {"setup": "", "build": ""}
+    part = {"Makefile": "test:\n\tsh a_test.sh\n\tsh b_test.sh\n", "a_test.sh": "true\n", "b_test.sh": "true\n"}
+    files = {f"{name}/{path}": text for name in ("old", "new") for path, text in part.items()}
+    removal = dict.fromkeys(f"old/{path}" for path in part)
+    plans = {"half": {"changes_tests": ["old/a_test.sh"]}, "whole": {"changes_tests": ["old/"]}}
+    result = run(folder.init(files), {"half": removal, "whole": removal}, **plans).expect(1)
+    assert result.states == {"half": "failed", "whole": "landed"}
+    assert "old: the project had tests" in result.tasks["half"]["reason"]
+
+
 def test_a_projects_first_tests_land_and_are_then_guarded(folder):
     workers = {"first": FILES, "cheat": BROKEN | {"tests/test_calc.py": WEAK}}
     folder.config["checks"]["test"] = "python -m unittest"

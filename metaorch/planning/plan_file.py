@@ -6,6 +6,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+from metaorch.agents import catalogue
 from metaorch.agents import roles as all_roles
 from metaorch.agents import templates as all_templates
 from metaorch.agents.templates import Template
@@ -22,8 +23,10 @@ _RARE = ("appends", "expand", "candidates", "template", "parameters")  # written
 
 
 def read_for(path: Path, config: Config, folders: Folders | None) -> Plan:
-    root = folders.root if folders else Path.cwd()
-    return read(path, all_roles.load(config, root), all_templates.load(root), config.run)
+    if not folders:
+        return read(path, all_roles.load(config, Path.cwd()), all_templates.load(Path.cwd()), config.run)
+    team = catalogue.of(config, folders, catalogue.remember(config, folders))
+    return read(path, team.roles, team.templates, config.run)
 
 
 def read(path: Path, roles: Collection[str], templates: Mapping[str, Template], run: RunConfig) -> Plan:

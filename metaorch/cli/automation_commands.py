@@ -19,7 +19,9 @@ def report(run: Run = None) -> None:
 
 @app.command()
 def watch(
-    triggers: Annotated[list[str] | None, typer.Argument(help="Names under [watch]. Default: all.")] = None,
+    triggers: Annotated[
+        list[str] | None, typer.Argument(metavar="[NAME]...", help="Under [watch]. Default: all.")
+    ] = None,
     once: Annotated[bool, typer.Option("--once", help="Ask each trigger now, and leave; for cron.")] = False,
     budget: Annotated[
         float, typer.Option(min=0, metavar="USD", help="The most that all of watch's runs here may ever cost.")

@@ -1,8 +1,8 @@
 """The settings of a cluster, and of standing agents."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import Field, PositiveFloat
+from pydantic import AfterValidator, PositiveFloat
 
 from metaorch.core.section import Section
 
@@ -16,8 +16,14 @@ class ClusterConfig(Section):
     send_included: bool | None = None  # the files that .worktreeinclude names; if there are any, it has no default
 
 
+def _shell_line(line: str) -> str:
+    if not line.strip() or "\0" in line:
+        raise ValueError("it should be a shell line")
+    return line
+
+
 class WatchConfig(Section):
-    command: str = Field(pattern=r"^[^\x00]*[^\s\x00][^\x00]*$")
+    command: Annotated[str, AfterValidator(_shell_line)]
     request: str = ""
     on: Literal["failure", "line"] = "failure"
     every_minutes: PositiveFloat = 60

@@ -39,7 +39,7 @@ class Report:
 
 
 def failure(code: int, output: str) -> Report:
-    lines = complaints(output) or output.splitlines()
+    lines = complaints(output) or [line[:300] for line in output.splitlines()]
     signs = {_digest(steady): line for line in lines if (steady := " ".join(_NOISE.sub(" ", line).split()))}
     return Report(output, signs or {_digest(f"exit {code}"): ""})
 

@@ -11,6 +11,7 @@ from metaorch.host import process
 from metaorch.host.process import Launch
 
 _NOT_RUN = (126, 127)
+_KEPT_BYTES = 16 * 2**20  # where output is cut moves from run to run, which would look like news
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ async def run(trigger: WatchConfig, folder: Path) -> list[standing.Report] | Bro
         # Where each line is a piece of work, a warning must not be taken for one.
         apart = ("/bin/sh", "-c", 'exec "$@" 2>"$0"', errors.name) if trigger.on == "line" else ()
         launch = Launch((*apart, "/bin/sh", "-c", trigger.command))
-        done = await process.run(launch, folder, os.environ, trigger.timeout_s)
+        done = await process.run(launch, folder, os.environ, trigger.timeout_s, _KEPT_BYTES)
         said = errors.read(process.KEPT_BYTES).decode(errors="replace") or done.output
     if done.timed_out:
         return Broken(f"timed out after {trigger.timeout_s:g} s", said)

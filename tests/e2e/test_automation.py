@@ -58,6 +58,7 @@ def test_events_are_the_whole_journal_and_nothing_else(project, server):
 
 def test_a_run_is_one_trace_without_text(project, server, collector):
     url, bodies = collector
+    project.config["learning"] = {"enabled": False}
     parent = "0af7651916cd43dd8448eb211c80319c"
     project.env |= {"OTEL_EXPORTER_OTLP_ENDPOINT": url, "TRACEPARENT": f"00-{parent}-b7ad6b7169203331-01"}
     server.work("a", [write("a.py", "zebra = (\n"), finish("zebra")], attempt=1)

@@ -237,3 +237,13 @@ def test_an_export_list_needs_its_declarations():
 )
 def test_what_never_runs_or_runs_under_another_package_s_tools_is_doubtful(path, source, manifest, expected):
     assert list(broken({path: source, "package.json": f'{{"name": "a"{manifest}}}'}).values()) == [expected]
+
+
+def test_a_gap_in_the_grammar_does_not_open_a_barrel_to_every_name():
+    overloads = "export interface F extends G {\n  <T>(a: T): T\n  <T>(a: T, b: T): T\n}\n"
+    files = {
+        "a.ts": f"import {{ gone }} from './all'\n{overloads}export const x = a b <, y = 2\nexport function* z() {{}}",
+        "all.ts": "export * from './a'",
+        "use.ts": "import { F, x, y, z } from './all'",
+    }
+    assert broken(files) == {"gone from ./all": "missing_name"}

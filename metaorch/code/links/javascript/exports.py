@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 from tree_sitter import Node
 
@@ -12,6 +13,12 @@ from metaorch.code.links.javascript.nodes import Source
 
 _MODULE_PROPERTIES = ("hot", "parent", "id", "filename", "paths", "require", "children", "path")
 _VARIABLES = ("lexical_declaration", "variable_declaration")
+_HEAD = re.compile(
+    r"export\s+(?:(?P<default>default)\b|(?:(?:declare|abstract|async)\s+)*"
+    r"(?:(?:function[\s*]|(?:class|interface|type|(?:const\s+)?enum|namespace)\s)[\s*]*(?P<name>[\w$]+)"
+    r"|(?:const|let|var)\s+(?P<variable>[\w$]+)))"
+)
+_FURTHER_VARIABLE = re.compile(r",[\s{\[]*([\w$]+)")
 
 
 @dataclass(frozen=True)
@@ -30,10 +37,7 @@ def read(source: Source) -> Exports:
     for node in source.root.named_children:
         found.statement(node)
     if source.root.has_error:
-        parsed = {node.start_byte for node in source.root.children if node.type == "export_statement"}
-        found.dynamic |= not parsed or any(
-            m.start() not in parsed for m in re.finditer(rb"(?m)^export\b", source.bytes)
-        )
+        found.damaged()
     if b"module.exports" in source.bytes or not any(node.type == "export_statement" for node in source.root.children):
         found.commonjs_exports()
     unbound = [
@@ -86,7 +90,8 @@ class _Reader:
             self.names.append("default")
         elif declaration := node.child_by_field_name("declaration"):
             self.names += map(text, _declared(declaration))
-            self.dynamic |= "ERROR" in parts or any(child.is_error for child in declaration.children)
+            unsure = "ERROR" in parts or any(child.is_error for child in declaration.children)
+            self.dynamic |= unsure and node.start_point[1] > 0  # `damaged` reads those that start a line
         elif clause := parts.get("export_clause"):
             self.dynamic |= clause.has_error or "ERROR" in parts
             for each in clause.named_children:
@@ -100,6 +105,25 @@ class _Reader:
             self.stars.append(origin)
         elif "namespace" not in parts:  # `export =`, or what the grammar does not know
             self.commonjs = self.dynamic = True
+
+    def damaged(self) -> None:
+        """Reads from the text what the grammar stumbled on. One open module would hide every name lost to a barrel."""
+        source = self._source
+        parsed = {
+            node.start_byte for node in source.root.children if node.type == "export_statement" and not node.has_error
+        }
+        starts = [match.start() for match in re.finditer(rb"(?m)^export\b", source.bytes)]
+        self.dynamic |= not starts and not parsed
+        for start, end in pairwise([*starts, len(source.bytes)]):
+            if start in parsed:
+                continue
+            statement = source.bytes[start:end].decode(errors="replace")
+            if not (head := _HEAD.match(statement)):
+                self.dynamic = True
+                continue
+            self.names += filter(None, head.group("default", "name", "variable"))
+            if head["variable"]:
+                self.names += _FURTHER_VARIABLE.findall(statement)
 
     def commonjs_exports(self) -> None:
         if re.search(rb"(?m)^this\b|\bdefine\(|\beval\(", self._source.bytes):

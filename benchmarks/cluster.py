@@ -74,14 +74,14 @@ def job(files: int) -> None:
 def task() -> None:
     """The slope between two runs, so that start-up is left out."""
     used = {}
-    for count in (8, 48):
+    for count in (8, 128):
         with scratch() as (project, server), Cluster(project.scratch, project.env) as cluster:
             cluster.hire({})
             project.config |= {"checks": {"test": "true"}, "cluster": {"address": cluster.address}}
             before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
             timed(project, server, modules(server, {f"t{n}": [] for n in range(count)}, 0), 4)
             used[count] = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
-    print(f"a task of one step: {1000 * (used[48] - used[8]) / 40:.0f} ms of the coordinator's CPU, git included")
+    print(f"a task of one step: {1000 * (used[128] - used[8]) / 120:.0f} ms of the coordinator's CPU, git included")
 
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ from metaorch.llm.prompts import render, table
 
 _BRIEFING_TOKENS = 24_000
 _KEPT_TOKENS = 30_000
-_SUMMARY_CHARACTERS = 1200
+_SUMMARY_TOKENS = 500
 _LOOK_EVERY_S = 1
 _GRACE_S = 10  # for an agent to finish by itself when the run is to stop
 
@@ -30,7 +30,7 @@ async def work(job: Job, agent: Agent) -> Outcome:
     while True:
         job.messages += map(history.user, job.take_notes())
         if job.messages[-1]["role"] == "assistant":
-            return Finished(_summary(reply or job.messages[-1]["content"]))
+            return Finished(await asyncio.to_thread(_summary, job, agent, reply))
         await job.save(ev.StepTaken(job.task.id, f"starting {agent.name}"))
         heard = await _turn(job, agent, task)
         await job.snapshot()
@@ -38,7 +38,7 @@ async def work(job: Job, agent: Agent) -> Outcome:
         if not job.changed and (heard.trouble or not job.ctx.config.run.review):
             words = shorten(job.messages[-1]["content"], 400) or "-"
             return Stopped(table("outside")["no_change"].format(agent=agent.name, words=words))
-        reply = await asyncio.to_thread(_redacted, job, heard.reply)
+        reply = heard.reply
         await job.save()
 
 
@@ -101,7 +101,11 @@ def _redacted(job: Job, text: str) -> str:
     return redaction.redact(job.ctx, job.work.base, text)
 
 
-def _summary(reply: str) -> str:
-    """An agent's conclusion comes last."""
-    tail = reply[-_SUMMARY_CHARACTERS:]
-    return tail if tail == reply else tail.partition("\n")[2] or tail
+def _summary(job: Job, agent: Agent, reply: str) -> str:
+    """It goes into the commit's message, where a program's log does not belong."""
+    if reply and (agent.acp or agent.concludes or not job.changed):
+        return shorten(_redacted(job, reply), _SUMMARY_TOKENS)
+    changes = job.ctx.git.changes(job.work.base, job.work.commit)
+    return shorten(
+        table("outside")["changed"].format(paths=", ".join(each.path for each in changes) or "-"), _SUMMARY_TOKENS
+    )

@@ -71,14 +71,13 @@ def test_a_parallel_plan_needs_no_model_and_only_the_diff_counts(project, server
         }
     )
 
-    result = project.build(task("a", "a.py"), task("b", "b.py"), task("c", "c.py", needs="ab"), installed=True).expect(
-        0
-    )
+    result = project.build(task("a", "a.py"), task("b", "b.py"), task("c", "c.py", needs="ab")).expect(0)
 
     assert project.read("c.py") == "A = 1\nB = 2\n"
     assert result.json["usage"]["cost_usd"] is None and result.json["verification"] == "tested"
+    assert "Committed" in project.run("show", "a").out and "Committed" not in project.git("log")
     assert "mine" not in project.git("log", "--all", "--format=%s")
-    assert "Do the c part." in agent.prompts(task="c")[0] and "Committed" in agent.prompts(task="c")[0]
+    assert "Do the c part." in agent.prompts(task="c")[0] and "Changed a.py." in agent.prompts(task="c")[0]
     assert not server.calls
 
 
@@ -228,6 +227,8 @@ def test_one_agent_plans_works_and_reviews_across_a_pause(project, server, agent
 
     assert result.states == {"a": "landed", "b": "landed"} and result.json["usage"]["cost_usd"] is None
     assert len(agent.prompts("plan")) == 1 and len(agent.prompts()) == 2 and not server.calls
+    agent.does(lines)
+    assert len(project.run("plan", "--agent", "mine", "Again", "--json").expect(0).json["tasks"]) == 2
     assert "agent/mine answers" not in project.run("doctor", "--agent", "mine").expect(1).out
     agent.does({"doctor": say(APPROVE)})
     assert "agent/mine answers" in project.run("doctor", "--agent", "mine").expect(0).out
@@ -276,3 +277,12 @@ def test_a_repository_cannot_name_an_agent_until_trusted(project, layer):
     project.commit({".metaorch.toml": tomlkit.dumps(layer)})
 
     assert "metaorch trust" in project.build(task("a", "a.py")).expect(2).err
+
+
+def test_candidates_need_no_model_to_pick_one(project, agent):
+    agent.table["candidates"] = 2
+    agent.does({"a": "echo 'A = 1' >> a.py"})
+
+    project.build(task("a", "a.py")).expect(0)
+
+    assert project.read("a.py") == "A = 1\n" and len(agent.prompts()) == 2

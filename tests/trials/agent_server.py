@@ -20,7 +20,7 @@ PLAN = {
     "tasks": [
         {
             "id": name,
-            "description": f"Write the module {name}." + " Mind the details." * 9,
+            "description": f"Write the module {name}.",
             "files": [f"{name}.py"],
             "depends_on": NEEDS.get(name, []),
         }

@@ -28,6 +28,7 @@ class Agent:
     env: tuple[str, ...] = ()
     defaults: dict[str, str] = field(default_factory=dict)
     litter: tuple[str, ...] = ()
+    concludes: bool = False
 
     @property
     def argv(self) -> tuple[str, ...]:
@@ -110,6 +111,6 @@ def _with(agent: Agent | None, given: Program) -> Agent:
     if argv := given.command or given.acp:
         name = os.path.basename(argv[0])
         base = agent or presets().get(name) or Agent(name)
-        agent = replace(base, command=given.command, acp=given.acp, asking=(), working=())
+        agent = replace(base, command=given.command, acp=given.acp, asking=(), working=(), concludes=False)
     assert agent
     return replace(agent, folders=agent.folders + given.folders, env=agent.env + given.env)

@@ -32,7 +32,7 @@ class Client:
     def __init__(self, root: Path, objection: Callable[[str, bool], str | None], heard: Heard) -> None:
         self.root, self.heard = root, heard
         self.denied: list[str] = []  # why permissions were refused in this turn
-        self._objection = objection
+        self._objection, self._mid_line = objection, False
         self._calls: dict[str, tuple[str | None, str, set[str]]] = {}  # the kind, title and paths of each tool call
 
     async def session_update(self, session_id: str, update: Any, **_: Any) -> None:
@@ -40,6 +40,7 @@ class Client:
             case schema.AgentMessageChunk(content=schema.TextContentBlock(text=text)):
                 self.heard.final = (self.heard.final or "") + text
                 self.heard.output.add(text.encode(errors="replace"))
+                self._mid_line = not text.endswith("\n")
             case schema.ToolCallStart() | schema.ToolCallProgress():
                 before = self._calls.get(update.tool_call_id)
                 kind, title, _paths = self._learn(update)
@@ -92,7 +93,8 @@ class Client:
         return known
 
     def _note(self, line: str) -> None:
-        self.heard.output.add(f"\n{line}\n".encode(errors="replace"))
+        self.heard.output.add(("\n" * self._mid_line + f"{line}\n").encode(errors="replace"))
+        self._mid_line = False
 
     def _refusal(self, path: str, writing: bool) -> str | None:
         if refusal := self._objection(os.path.relpath(self.root / path, self.root), writing):

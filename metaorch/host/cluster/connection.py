@@ -91,7 +91,12 @@ class Connection:
 
     async def _open(self) -> Any:
         distributed = await asyncio.to_thread(importlib.import_module, "distributed")
-        for name in ("distributed", "tornado"):  # a pause says what matters, in one line
+        for name in (
+            "distributed",
+            "distributed.client",
+            "tornado",
+            "tornado.application",
+        ):  # a pause says what matters, in one line
             logging.getLogger(name).handlers, logging.getLogger(name).propagate = [logging.NullHandler()], False
         warnings.filterwarnings("ignore", module="distributed")
         security = distributed.Security(require_encryption=bool(self._tls), **self._tls or {})

@@ -20,11 +20,11 @@ RELEASES = (
     "commons-io",
     "libcommons-compress-java",
     "guava-libraries",
-    "libcommons-lang3-java",
+    "libcommons-codec-java",
     "jsoup",
 )
 # Their main code needs only the JDK, so javac can judge it.
-COMPILED = ("commons-io", "libgoogle-gson-java", "libcommons-lang3-java")
+COMPILED = ("commons-io", "libgoogle-gson-java", "libcommons-codec-java")
 QUICK = "-XX:TieredStopAtLevel=1"
 
 

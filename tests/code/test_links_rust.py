@@ -184,3 +184,10 @@ def test_a_macro_is_an_edge_to_its_definition():
 def test_a_macro_may_wrap_its_input_in_a_module():
     tests = "struct Key; lib::for_each! { use super::{Key, Gone}; fn t() { super::Key::new(); } }"
     assert [name for name in broken(crate("mod a;", a=tests)) if "super" in name] == ["super::Gone"]
+
+
+@pytest.mark.parametrize(("target", "expected"), [("str", {"Id::GONE", "Id.gone"}), ("std::ops::RangeFull", {"Id::GONE"})])
+def test_deref_lends_members_only_after_a_dot(target, expected):
+    shop = f"pub struct Id {{}} impl std::ops::Deref for Id {{ type Target = {target}; }}"
+    files = crate("mod shop; fn f(id: shop::Id) { shop::Id::GONE; id.gone; id.len(); }", shop=shop)
+    assert set(broken(files)) == expected

@@ -53,6 +53,7 @@ VALID = [
     ("a.mjs", "export { default } from './a.json' with { type: 'json' };\n"),
     ("a.ts", "export type * from 'a';\ninterface A<in out T> {}\ntype B = import('a').B<1>[];\n"),
     ("a.ts", "const f = () =>\n<T, U>(a: T) => a\ninterface A {\n  <T>(a: T): T\n  <T>(a: T, b: T): T\n}\n"),
+    ("a.ts", "expect<<T extends number>(a: T) => T>(f)\n"),
     ("a.ts", "interface A {\n  <T>(a: T): T\n  <T>(a: T, b: T): T\n}\n"),
     ("a.ts", "function* f() { const a = yield* sql<{ id: Uint8Array }>`a ${b}`.pipe(c) }\n"),
     ("a.go", "package a\nvar p = new(1 + 2)"),

@@ -16,6 +16,7 @@ _GAPS = (
     (r"(?m)(^\s*|\blet )(in|as|instanceof)(?=\??:| = )", r"\1_\2"),
     (r"\bexport default (async )?function\s*(?=[(<])", r"export \1function f"),
     (r"\\[`\\]", "_"),  # an escape in a template literal type
+    (r"(?<=\w)<<(?=[A-Z]\w*(?: extends |,|>\())", "< <"),  # a generic function as a type argument
     (r"\baccessor\s+(?=[#\w])", ""),
 )
 _UNSURE = ("type_alias_declaration", "type_annotation", "type_arguments", "type_parameters", "ambient_declaration")

@@ -38,6 +38,6 @@ TRAIT_MEMBERS = _words("""
 """)
 # Traits that add no members beyond those above and those that their impls spell out.
 CLOSED_TRAITS = DERIVES - {"Error"} | _words("""
-    Add AddAssign AsMut AsRef BitAnd BitOr BitXor Borrow Display Div Drop From FromIterator FromStr Index IndexMut
-    Into IntoIterator Mul Neg Not Send Sub SubAssign Sync TryFrom Unpin
+    Add AddAssign AsMut AsRef BitAnd BitOr BitXor Borrow Deref DerefMut Display Div Drop From FromIterator FromStr
+    Index IndexMut Into IntoIterator Mul Neg Not Send Sub SubAssign Sync TryFrom Unpin
 """)

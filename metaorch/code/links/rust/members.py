@@ -42,11 +42,15 @@ class Members:
         """Whether no macro adds to the members that the definition spells out."""
         return not any(impl.open for _, impl in self._impls.get(_key(owner), []))
 
-    def may_have(self, owner: Definition, name: str) -> bool:
+    def may_have(self, owner: Definition, name: str, *, after_dot: bool) -> bool:
         """Whether the member could come from a place that we cannot read."""
         traits = {impl.trait.rpartition("::")[2] for _, impl in self._impls.get(_key(owner), [])} - {""}
         words = self._words.get(owner.module.root, set())
-        if owner.kind != "type" or "Deref" in traits or owner.module.root in self._unread:
+        if owner.kind != "type" or owner.module.root in self._unread:
+            return True
+        # Deref lends nothing to a path, and text has no fields to lend.
+        is_text = {each.type for each in self.find(owner, "Target")} in ({"str"}, {"String"})
+        if "Deref" in traits and after_dot and not (is_text and name.startswith(".")):
             return True
         if owner.name in words and {name.lstrip("."), "*", "Deref"} & words:
             return True

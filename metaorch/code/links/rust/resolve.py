@@ -131,7 +131,7 @@ class Resolver:
                 symbol, files = name.lstrip("."), tuple(each.module.file for each in members)
                 if members:
                     yield Link(reference.line, label, "resolved", files, False, symbol)
-                elif is_required or not self._members.may_have(owner, name):
+                elif is_required or not self._members.may_have(owner, name, after_dot=step[0] == "."):
                     files, message = (owner.module.file,), f"`{owner.name}` in {owner.module.file} has no `{symbol}`"
                     yield Link(reference.line, label, "missing_name", files, False, symbol, files, message, True)
                 if len(members) != 1:

@@ -20,11 +20,10 @@ RELEASES = (
     "commons-io",
     "libcommons-compress-java",
     "guava-libraries",
-    "libcommons-codec-java",
     "jsoup",
 )
 # Their main code needs only the JDK, so javac can judge it.
-COMPILED = ("commons-io", "libgoogle-gson-java", "libcommons-codec-java")
+COMPILED = ("commons-io", "libgoogle-gson-java", "libcommons-collections4-java")
 QUICK = "-XX:TieredStopAtLevel=1"
 
 

@@ -4,13 +4,16 @@ import re
 
 MAX_BYTES = 2**20
 
-_PATH = re.compile(
-    r"(?:^|/)(?:node_modules|vendor|\.yarn)/|\.(?:min\.[cm]?js|bundle\.js|pb\.go)$|_pb2(?:_grpc)?\.pyi?$"
-)
+_PATH = re.compile(r"(?:^|/)(?:node_modules|vendor|\.yarn)/|\.(?:min\.[cm]?js|bundle\.js)$|_pb2(?:_grpc)?\.pyi?$")
 _NOTICE = re.compile(rb"(?m)^\s*(?://|#|/?\*).*(?:@generated\b|(?i:generated\b.*\bdo not edit))")
 
 
 def by_path(path: str) -> bool:
+    return is_opaque(path) or path.endswith(".pb.go")
+
+
+def is_opaque(path: str) -> bool:
+    """Not even its imports are read."""
     return bool(_PATH.search(path))
 
 

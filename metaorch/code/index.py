@@ -21,7 +21,7 @@ from metaorch.host.git import Entry, Git
 
 __all__ = ["Graph", "Index", "Snapshot"]
 
-_FORMAT = 4  # raise it when the same bytes give another parse, or the same tree other edges
+_FORMAT = 5  # raise it when the same bytes give another parse, or the same tree other edges
 _TREES_KEPT = 8
 
 
@@ -99,7 +99,7 @@ class Index:
         language = languages.of(path)
         if not language or not entry.regular or entry.size > generated.MAX_BYTES:
             return None
-        if generated.by_path(path) or self._hidden(path):
+        if generated.is_opaque(path) or self._hidden(path):
             return None
         return f"{__version__}/{_FORMAT}/{language.name}/{entry.blob}"
 

@@ -76,11 +76,12 @@ def _here(sources: Sequence[Source]) -> list[str]:
 def _parse(path: str, source: bytes) -> tuple[tuple[Definition, ...], Any | None]:
     language, linker = languages.of(path), links.of(path)
     definitions: tuple[Definition, ...] = ()
-    if language and not generated.by_content(source):
-        root = language.parse(source)
-        with suppress(RecursionError):
-            definitions = tuple(each for each in language.definitions(root) if each.name)
-            return definitions, linker.extract(root, source) if linker else None
+    if not language or generated.by_content(source):
+        return definitions, linker.of_generated(source) if linker and linker.of_generated else None
+    root = language.parse(source)
+    with suppress(RecursionError):
+        definitions = tuple(each for each in language.definitions(root) if each.name)
+        return definitions, linker.extract(root, source) if linker else None
     return definitions, None
 
 

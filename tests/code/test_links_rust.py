@@ -186,7 +186,9 @@ def test_a_macro_may_wrap_its_input_in_a_module():
     assert [name for name in broken(crate("mod a;", a=tests)) if "super" in name] == ["super::Gone"]
 
 
-@pytest.mark.parametrize(("target", "expected"), [("str", {"Id::GONE", "Id.gone"}), ("std::ops::RangeFull", {"Id::GONE"})])
+@pytest.mark.parametrize(
+    ("target", "expected"), [("str", {"Id::GONE", "Id.gone"}), ("std::ops::RangeFull", {"Id::GONE"})]
+)
 def test_deref_lends_members_only_after_a_dot(target, expected):
     shop = f"pub struct Id {{}} impl std::ops::Deref for Id {{ type Target = {target}; }}"
     files = crate("mod shop; fn f(id: shop::Id) { shop::Id::GONE; id.gone; id.len(); }", shop=shop)

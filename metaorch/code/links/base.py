@@ -56,4 +56,5 @@ class Linker:
     manifests: tuple[str, ...] = ()  # globs of other files whose change can alter what resolves
     # Whether a file has `name` or `Owner.member`; None if that cannot be told. Without it the file's words decide.
     offers: Callable[[Project, str, str], bool | None] | None = None
+    of_generated: Callable[[bytes], Any] | None = None  # the little that is worth reading in a generated file
     imports_first: bool = False  # no import follows a use, so the edges are known before any use is resolved

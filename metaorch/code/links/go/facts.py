@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tree_sitter import Node
 
 from metaorch.code.languages.base import field, text
+from metaorch.code.languages.go import GO
 
 _SPECS = ("const_spec", "var_spec", "type_spec", "type_alias")
 _GROUPS = ("const_declaration", "var_declaration", "type_declaration", "var_spec_list", "import_declaration")
@@ -35,7 +36,8 @@ class Facts:
     uses: dict[str, int]  # `name` or `name.Member`, where the file does not declare `name`, and its first line
     ignored: bool = False  # by its build constraint
     generates: bool = False
-    partial: bool = False  # the grammar did not understand all of it
+    partial: bool = False  # the grammar did not understand all of it, or only its header was read
+    generated: bool = False
 
 
 def extract(root: Node, source: bytes) -> Facts:
@@ -57,6 +59,12 @@ def extract(root: Node, source: bytes) -> Facts:
     return Facts(
         package, tuple(imports), tuple(declared), walk.uses, ignored, b"//go:generate" in source, root.has_error
     )
+
+
+def header(source: bytes) -> Facts:
+    """Generated code is often all that imports a package, and Go's imports come before any declaration."""
+    start = re.split(rb"(?m)^(?:func|type|var|const)\b", source, maxsplit=1)[0]
+    return replace(extract(GO.parse(start), start), partial=True, generated=True)
 
 
 def _top(scope: Node) -> Iterator[Node]:

@@ -39,9 +39,9 @@ class Resolver:
         facts: Facts | None = self._project.facts(path)
         if facts is None:
             return
-        built = not facts.ignored and not _NOT_BUILT.search(path)
+        judged = not (facts.ignored or facts.generated or _NOT_BUILT.search(path))
         for link in self._links(path, facts):
-            if link.status in BROKEN and not built:
+            if link.status in BROKEN and not judged:
                 yield Link(link.line, link.name, "unknown", is_import=link.is_import)
             elif link.status == "missing_name" and facts.partial:
                 yield replace(link, doubtful=True)

@@ -23,8 +23,8 @@ LIBRARIES = {
     "prometheus": "golang-github-prometheus-client-golang",
     "go-git": "golang-github-go-git-go-git",
     "grpc": "golang-google-grpc",
-    "afero": "golang-github-spf13-afero",
 }
+RELEASES = ("x/net", "x/tools", "go-git", "grpc")
 COMPARED = ("x/tools", "cmd", "grpc")
 SEEDED = ("x/net", "prometheus", "go-git", "grpc")
 
@@ -94,4 +94,4 @@ def seeded(scratch: Scratch, package: str) -> None:
 
 
 if __name__ == "__main__":
-    trials.main(__doc__, edges=(edges, COMPARED), releases=(releases, tuple(LIBRARIES)), seeded=(seeded, SEEDED))
+    trials.main(__doc__, edges=(edges, COMPARED), releases=(releases, RELEASES), seeded=(seeded, SEEDED))

@@ -16,14 +16,9 @@ from benchmarks.code_graph import trials
 from benchmarks.code_graph.harness import Edges, Scratch, agreement
 from benchmarks.sources import SUITES
 
-RELEASES = (
-    "commons-io",
-    "libcommons-compress-java",
-    "guava-libraries",
-    "jsoup",
-)
+RELEASES = ("commons-io", "libcommons-compress-java", "guava-libraries")
 # Their main code needs only the JDK, so javac can judge it.
-COMPILED = ("commons-io", "libgoogle-gson-java", "libcommons-collections4-java")
+COMPILED = ("commons-io", "libgoogle-gson-java")
 QUICK = "-XX:TieredStopAtLevel=1"
 
 

@@ -19,5 +19,9 @@ def is_opaque(path: str) -> bool:
 
 def by_content(source: bytes) -> bool:
     """Binary, minified, or marked by its generator."""
-    minified = len(source) > 5000 and len(source) > 500 * source.count(b"\n")
-    return minified or b"\0" in source or bool(_NOTICE.search(source[:1000]))
+    return is_unreadable(source) or bool(_NOTICE.search(source[:1000]))
+
+
+def is_unreadable(source: bytes) -> bool:
+    """Binary or minified."""
+    return b"\0" in source or (len(source) > 5000 and len(source) > 500 * source.count(b"\n"))

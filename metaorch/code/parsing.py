@@ -76,12 +76,14 @@ def _here(sources: Sequence[Source]) -> list[str]:
 def _parse(path: str, source: bytes) -> tuple[tuple[Definition, ...], Any | None]:
     language, linker = languages.of(path), links.of(path)
     definitions: tuple[Definition, ...] = ()
-    if not language or generated.by_content(source):
-        return definitions, linker.of_generated(source) if linker and linker.of_generated else None
-    root = language.parse(source)
+    if not language or not linker or generated.is_unreadable(source):
+        return definitions, None
     with suppress(RecursionError):
+        if generated.by_content(source):
+            return definitions, linker.of_generated and linker.of_generated(language.parse(source), source)
+        root = language.parse(source)
         definitions = tuple(each for each in language.definitions(root) if each.name)
-        return definitions, linker.extract(root, source) if linker else None
+        return definitions, linker.extract(root, source)
     return definitions, None
 
 

@@ -247,3 +247,9 @@ def test_a_gap_in_the_grammar_does_not_open_a_barrel_to_every_name():
         "use.ts": "import { F, x, y, z } from './all'",
     }
     assert broken(files) == {"gone from ./all": "missing_name"}
+
+
+def test_an_export_list_with_reserved_words_is_still_complete():
+    files = {"a.js": "const a = 1\nexport {\n  a as true,\n  a as null,\n  a as if\n}", "b.js": "export {}"}
+    use = "import * as a from './a.js'; a.true(); a.null(); a.if(); a.gone()"
+    assert broken(files | {"b.js": use}) == {"gone from ./a.js": "missing_name"}

@@ -193,3 +193,9 @@ def test_deref_lends_members_only_after_a_dot(target, expected):
     shop = f"pub struct Id {{}} impl std::ops::Deref for Id {{ type Target = {target}; }}"
     files = crate("mod shop; fn f(id: shop::Id) { shop::Id::GONE; id.gone; id.len(); }", shop=shop)
     assert set(broken(files)) == expected
+
+
+def test_an_iterator_gains_methods_and_no_constructor():
+    shop = "pub struct Items; impl Iterator for Items {}"
+    files = crate("mod shop; fn f(items: shop::Items) { shop::Items::new(); items.count(); }", shop=shop)
+    assert set(broken(files)) == {"Items::new"}

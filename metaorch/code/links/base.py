@@ -56,5 +56,6 @@ class Linker:
     manifests: tuple[str, ...] = ()  # globs of other files whose change can alter what resolves
     # Whether a file has `name` or `Owner.member`; None if that cannot be told. Without it the file's words decide.
     offers: Callable[[Project, str, str], bool | None] | None = None
-    of_generated: Callable[[bytes], Any] | None = None  # the little that is worth reading in a generated file
+    # For a file that a generator has marked: its imports and what it offers, with nothing that could be a fault.
+    of_generated: Callable[[Node, bytes], Any] | None = None
     imports_first: bool = False  # no import follows a use, so the edges are known before any use is resolved

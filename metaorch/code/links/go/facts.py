@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from tree_sitter import Node
 
 from metaorch.code.languages.base import field, text
-from metaorch.code.languages.go import GO
 
 _SPECS = ("const_spec", "var_spec", "type_spec", "type_alias")
 _GROUPS = ("const_declaration", "var_declaration", "type_declaration", "var_spec_list", "import_declaration")
@@ -36,11 +35,12 @@ class Facts:
     uses: dict[str, int]  # `name` or `name.Member`, where the file does not declare `name`, and its first line
     ignored: bool = False  # by its build constraint
     generates: bool = False
-    partial: bool = False  # the grammar did not understand all of it, or only its header was read
+    partial: bool = False  # the grammar did not understand all of it
     generated: bool = False
 
 
-def extract(root: Node, source: bytes) -> Facts:
+def of_generated(root: Node, source: bytes) -> Facts:
+    """The top level alone."""
     package, start, imports = "", 0, []
     declared: list[str] = []
     for node in _top(root):
@@ -50,21 +50,18 @@ def extract(root: Node, source: bytes) -> Facts:
             imports.append(Import(node.start_point[0] + 1, field(node, "path")[1:-1], field(node, "name")))
         elif node.type in (*_SPECS, "function_declaration"):
             declared += _bound(node, "name")
-    walk = _Walk({"_", *declared})
+    ignored, generates = bool(_IGNORED.search(source, 0, start)), b"//go:generate" in source
+    return Facts(package, tuple(imports), tuple(declared), {}, ignored, generates, root.has_error, generated=True)
+
+
+def extract(root: Node, source: bytes) -> Facts:
+    top = of_generated(root, source)
+    walk = _Walk({"_", *top.declared})
     try:
         walk.visit(root)
     except RecursionError:
         walk.uses.clear()
-    ignored = bool(_IGNORED.search(source, 0, start))
-    return Facts(
-        package, tuple(imports), tuple(declared), walk.uses, ignored, b"//go:generate" in source, root.has_error
-    )
-
-
-def header(source: bytes) -> Facts:
-    """Generated code is often all that imports a package, and Go's imports come before any declaration."""
-    start = re.split(rb"(?m)^(?:func|type|var|const)\b", source, maxsplit=1)[0]
-    return replace(extract(GO.parse(start), start), partial=True, generated=True)
+    return replace(top, uses=walk.uses, generated=False)
 
 
 def _top(scope: Node) -> Iterator[Node]:

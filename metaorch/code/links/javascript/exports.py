@@ -14,7 +14,8 @@ from metaorch.code.links.javascript.nodes import Source
 _MODULE_PROPERTIES = ("hot", "parent", "id", "filename", "paths", "require", "children", "path")
 _VARIABLES = ("lexical_declaration", "variable_declaration")
 _HEAD = re.compile(
-    r"export\s+(?:(?P<default>default)\b|(?:(?:declare|abstract|async)\s+)*"
+    r"export\s+(?:(?P<default>default)\b|(?:type\s*)?\{(?P<listed>[\w$,\s]*)\}|"
+    r"(?:(?:declare|abstract|async)\s+)*"
     r"(?:(?:function[\s*]|(?:class|interface|type|(?:const\s+)?enum|namespace)\s)[\s*]*(?P<name>[\w$]+)"
     r"|(?:const|let|var)\s+(?P<variable>[\w$]+)))"
 )
@@ -93,7 +94,7 @@ class _Reader:
             unsure = "ERROR" in parts or any(child.is_error for child in declaration.children)
             self.dynamic |= unsure and node.start_point[1] > 0  # `damaged` reads those that start a line
         elif clause := parts.get("export_clause"):
-            self.dynamic |= clause.has_error or "ERROR" in parts
+            self.dynamic |= (clause.has_error or "ERROR" in parts) and node.start_point[1] > 0
             for each in clause.named_children:
                 if name := each.child_by_field_name("name"):
                     self.names.append(nodes.key(each.child_by_field_name("alias") or name))
@@ -122,6 +123,7 @@ class _Reader:
                 self.dynamic = True
                 continue
             self.names += filter(None, head.group("default", "name", "variable"))
+            self.names += re.findall(r"[\w$]+", head["listed"] or "")
             if head["variable"]:
                 self.names += _FURTHER_VARIABLE.findall(statement)
 

@@ -58,6 +58,12 @@ def extract(root: Node, content: bytes) -> Facts:
     return Facts(tuple(imports), exports.read(source), tuple(ambient), tuple(excused))
 
 
+def of_generated(root: Node, content: bytes) -> Facts:
+    facts = extract(root, content)
+    imports = tuple(replace(each, names=(), guarded=True) for each in facts.imports)
+    return replace(facts, imports=imports, exports=replace(facts.exports, unbound=()))
+
+
 def _statements(source: Source) -> Iterator[Import]:
     for keyword in (*source.words("import"), *source.words("export")):
         node = keyword.parent

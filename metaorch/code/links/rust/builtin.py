@@ -41,3 +41,8 @@ CLOSED_TRAITS = DERIVES - {"Error"} | _words("""
     Add AddAssign AsMut AsRef BitAnd BitOr BitXor Borrow Deref DerefMut Display Div Drop From FromIterator FromStr
     Index IndexMut Into IntoIterator Mul Neg Not Send Sub SubAssign Sync TryFrom Unpin
 """)
+# Traits whose further members are methods, which are called after a dot.
+METHOD_TRAITS = _words("""
+    BorrowMut BufRead DoubleEndedIterator Error ExactSizeIterator Extend FusedIterator Future Iterator LowerHex Read
+    UpperHex Write
+""")

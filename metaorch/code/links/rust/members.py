@@ -58,7 +58,8 @@ class Members:
             return True
         if name.startswith(".") or name[:1].isupper():
             return name in self._loose
-        return name in self._loose or not traits <= builtin.CLOSED_TRAITS | self._traits
+        lending = traits - builtin.CLOSED_TRAITS - self._traits
+        return name in self._loose or bool(lending if after_dot else lending - builtin.METHOD_TRAITS)
 
 
 def _key(owner: Definition) -> tuple[str, str]:

@@ -45,7 +45,7 @@ async def work(job: Job, agent: Agent) -> Outcome:
 async def _turn(job: Job, agent: Agent, task: str) -> Heard:
     ctx, worktree = job.ctx, job.worktree
     request = job.request([])
-    needs, set_up = await ctx.checker._environment(worktree, await worktree.snapshot(), "")
+    needs, set_up = await ctx.checker.environment(worktree, await worktree.snapshot(), "")
     notes = [each["content"] for each in takewhile(lambda each: each["role"] == "user", reversed(job.messages[1:]))]
     set_up = await asyncio.to_thread(_redacted, job, set_up)
     prompt = render("outside_turn", task=task, again=job.steps, notes=notes[::-1], set_up=set_up)

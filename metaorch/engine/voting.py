@@ -28,7 +28,8 @@ async def run(ctx: Context, task: TaskState) -> None:
         return
     # If none passes, the first goes to the gates anyway, and so comes back with its evidence.
     passing = [(work, words) for work, words in finished if await _passes(ctx, task, work)] or finished[:1]
-    work, words = passing[await reviewer.pick(ctx, task, [work for work, _ in passing]) if len(passing) > 1 else 0]
+    choice = len(passing) > 1 and ctx.config.model(ctx.role("reviewer").model)
+    work, words = passing[await reviewer.pick(ctx, task, [work for work, _ in passing]) if choice else 0]
     ctx.log.record(ev.WorkSaved(task.id, work.base, work.commit), ev.WorkSubmitted(task.id, words or "-"))
 
 

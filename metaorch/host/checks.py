@@ -81,7 +81,7 @@ class Checker:
 
     async def shell(self, worktree: Worktree, command: str, timeout_s: float, read: Sequence[Path] = ()) -> Completed:
         """A worker's command, in the environment that the worktree's current files ask for."""
-        needs, notes = await self._environment(worktree, await worktree.snapshot(), command)
+        needs, notes = await self.environment(worktree, await worktree.snapshot(), command)
         done = await self._execute(worktree, command, needs | Needs(read=tuple(read)), timeout_s)
         return replace(done, output=notes + done.output)
 
@@ -105,7 +105,7 @@ class Checker:
         wanted = layout.in_scope([part for _, part in found if not part.idle], self._scope)
         return [(tree, part) for tree, part in found if part.idle or part in wanted]
 
-    async def _environment(self, worktree: Worktree, files: str, command: str) -> tuple[Needs, str]:
+    async def environment(self, worktree: Worktree, files: str, command: str) -> tuple[Needs, str]:
         """Every part's, with notes on any set-up that failed."""
         found, notes = await asyncio.to_thread(self._detect, files, command), ""
         for tree, part in found:
@@ -165,7 +165,7 @@ class Checker:
     async def _gates(self, worktree: Worktree, job: CheckJob, part: Part) -> list[Step]:
         steps = []
         for name, line in part.gates:
-            needs, _ = await self._environment(worktree, job.commit, line)
+            needs, _ = await self.environment(worktree, job.commit, line)
             steps.append(_step(worktree, part, name, line, await self._execute(worktree, line, needs, job.timeout_s)))
         return steps
 

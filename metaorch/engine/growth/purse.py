@@ -36,5 +36,7 @@ class Purse(Gateway):
 
 
 async def able(ctx: Context) -> bool:
-    """A model too small for tools is also too small to teach."""
+    """A model too small for tools is also too small to teach, and no cap could hold an outside agent."""
+    if any(model.agent is not None for model in ctx.config.models.values()):
+        return False
     return bool(ctx.config.models) and not (await ctx.gateway.model("strong")).small

@@ -56,7 +56,7 @@ def resident_mb(pid: int) -> float:
     return 0
 
 
-def measure(command: Sequence[str | Path], where: Path, env: dict[str, str] | None = None) -> Cost:
+def measure(command: Sequence[str | Path], where: Path, env: dict[str, str]) -> Cost:
     samples, ended = [0.0], threading.Event()
     with tempfile.TemporaryFile() as out:
         started = time.perf_counter()
@@ -80,7 +80,9 @@ def measure(command: Sequence[str | Path], where: Path, env: dict[str, str] | No
 def ours(repository: Path) -> tuple[Cost, Cost]:
     with tempfile.TemporaryDirectory() as cache:
         command = [sys.executable, "-P", "-c", FIRST_PROMPT, cache]
-        return measure(command, repository), measure(command, repository)
+        # An installed program has its bytecode, as aider does here.
+        env = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
+        return measure(command, repository, env), measure(command, repository, env)
 
 
 def aider(program: Path, repository: Path) -> tuple[Cost, Cost]:

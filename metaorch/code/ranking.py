@@ -3,7 +3,7 @@
 import math
 import posixpath
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 
@@ -69,11 +69,7 @@ def _affinity(
     """By rare words shared with the task, and by sharing a folder with its files."""
     folders = {posixpath.dirname(path) for path in named}
     wanted = wanted.union(*(words(posixpath.splitext(posixpath.basename(path))[0]) for path in named))
-    hits = {
-        path: (wanted & words(path), wanted & words(" ".join([each.name for each in found])))
-        for path, found in outlines.items()
-        if found
-    }
+    hits = {path: (wanted & words(path), _shared(wanted, found)) for path, found in outlines.items() if found}
     spread = Counter(word for in_path, in_names in hits.values() for word in in_path | in_names)
     rarity = {word: math.log(1 + len(hits) / count) for word, count in spread.items()}
 
@@ -87,24 +83,32 @@ def _affinity(
     return {path: score(path) for path in hits}
 
 
+def _shared(wanted: frozenset[str], found: Sequence[Definition]) -> frozenset[str]:
+    names = " ".join([each.name for each in found])
+    # Splitting is the slow part, and most files have none of a short task's words.
+    return wanted & words(names) if any(map(names.lower().__contains__, wanted)) else frozenset()
+
+
 def pagerank(graph: Graph, seeds: Mapping[str, float]) -> dict[str, float]:
     """Personalised PageRank over imports, in the seeds' own scale. Sums are taken in the order of the paths."""
-    paths = sorted({*graph.paths, *seeds})
-    edges: dict[str, list[tuple[str, float]]] = {}
+    paths = sorted({*graph.paths, *seeds}.union(*graph.edges().values()))
+    numbers = {path: at for at, path in enumerate(paths)}
+    imports: dict[int, list[int]] = defaultdict(list)
+    importers: dict[int, list[int]] = defaultdict(list)
     for path, targets in graph.edges().items():
-        for target in sorted(targets):
-            edges.setdefault(path, []).append((target, 1.0))
-            edges.setdefault(target, []).append((path, _BACKWARDS))
-    totals = {path: math.fsum(weight for _, weight in leaving) for path, leaving in edges.items()}
-    start = {path: (1 - _FOLLOWED) * seeds.get(path, 0) for path in (*paths, *edges)}
-    ranks = start
+        for target in sorted(numbers[each] for each in targets):
+            imports[numbers[path]].append(target)
+            importers[target].append(numbers[path])
+    linked = [(at, importers[at], imports[at]) for at in sorted({*imports, *importers})]
+    start = [(1 - _FOLLOWED) * seeds.get(path, 0) for path in paths]
+    ranks, shares = list(start), [0.0] * len(paths)
+    share = shares.__getitem__
     for _ in range(_ROUNDS):
-        before, ranks = ranks, dict(start)
-        for path, leaving in edges.items():
-            share = _FOLLOWED * before[path] / totals[path]
-            for target, weight in leaving:
-                ranks[target] += share * weight
-    return ranks
+        for at, inward, outward in linked:
+            shares[at] = _FOLLOWED * ranks[at] / (len(outward) + _BACKWARDS * len(inward))
+        for at, inward, outward in linked:
+            ranks[at] = start[at] + sum(map(share, inward)) + _BACKWARDS * sum(map(share, outward))
+    return dict(zip(paths, ranks, strict=True))
 
 
 def public(path: str, found: Sequence[Definition], mentioned: frozenset[str]) -> tuple[Definition, ...]:

@@ -210,14 +210,20 @@ class _Walk:
         if self.source.find(b"{", node.start_byte, node.end_byte) >= 0:
             self.within(child for child in node.named_children if child.type == "interpolation")
 
+    def used(self, node: Node | None) -> _Chain | None:
+        """Half of all dotted names start from the parameter `self`, which leads nowhere."""
+        if node and self.source.startswith(b"self.", node.start_byte) and self.scope.names.get("self", "") is None:
+            return None
+        return self.chain(node)
+
     def on_attribute(self, node: Node) -> None:
-        if chain := self.chain(node):
+        if chain := self.used(node):
             self.uses.append((chain, node, self.guards[1]))
         self.inner(node, chain)
 
     def on_call(self, node: Node) -> None:
         function = node.child_by_field_name("function")
-        if chain := self.chain(function):
+        if chain := self.used(function):
             self.uses.append((chain, node, self.guards[1]))
             if not chain.steps and guards.makes_names(node, chain.head, self.scope is self.module):
                 self.writes_names = True

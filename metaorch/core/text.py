@@ -22,5 +22,6 @@ def shorten(text: str, max_tokens: int) -> str:
 
 
 def nearest(word: str, choices: Iterable[str]) -> str:
-    close = difflib.get_close_matches(word.lower(), sorted(set(choices) - {word}), n=1)
-    return f" (did you mean {close[0]!r}?)" if close else ""
+    by_case = {choice.lower(): choice for choice in choices if choice != word}
+    close = difflib.get_close_matches(word.lower(), sorted(by_case), n=1)
+    return f" (did you mean {by_case[close[0]]!r}?)" if close else ""

@@ -157,6 +157,22 @@ def test_harmful_and_useless_creations_are_refused(shop, server):
     assert purposes(server) == ["work"]
 
 
+def test_a_role_with_a_poor_record_starts_on_the_strong_model_and_the_planner_is_told(project, server):
+    project.config["checks"] = {"test": ""}
+    project.config["run"] |= {"attempts": 1, "breaker": 0}
+    project.config["models"]["strong"] = project.model | {"name": "openai/stronger"}
+    project.build(*(task(name, role="backend") for name in "abcde")).expect(1)
+    assert set(purposes(server)) == {"work"}
+
+    project.commit({"later.txt": ""})
+    server.on("plan", {"tasks": [task("x", "x.txt", role="backend"), task("y", "y.txt")]})
+    for name in "xy":
+        server.work(name, [write(f"{name}.txt", name), finish()])
+    project.run("build", "Add two files").expect(0)
+    assert "backend: 0% of 5 tasks succeeded" in server.calls[0].text
+    assert [server.seen("work", name)[0].body["model"] for name in "xy"] == ["stronger", "scripted"]
+
+
 def test_a_recurring_task_becomes_a_template_that_needs_no_model(project, server):
     project.config["checks"] = {"test": ""}
     project.config["learning"] = {"probation": 1}

@@ -117,8 +117,9 @@ class Store:
 
     def near(self, model: str, signs: bytes, count: int) -> list[tuple[float, Experience]]:
         wanted = int.from_bytes(signs)
-        rows = self._rows("SELECT id, signs FROM vectors WHERE model = ?", model)
-        best = heapq.nsmallest(count, (((wanted ^ int.from_bytes(bits)).bit_count(), -n) for n, bits in rows))
+        with self._lock:  # streamed: a list of them all sets off the garbage collector
+            rows = self._db.execute("SELECT id, signs FROM vectors WHERE model = ?", (model,))
+            best = heapq.nsmallest(count, (((wanted ^ int.from_bytes(bits)).bit_count(), -n) for n, bits in rows))
         return [(similarity.of_signs(apart, len(signs) * 8), self._experience(-n)) for apart, n in best]
 
     def without_vectors(self, model: str, count: int) -> dict[int, Experience]:

@@ -80,6 +80,7 @@ def test_a_role_gap_is_filled_tried_used_promoted_and_exported(shop, server):
     assert "was not learned" in shop.run("agents", "disable", "coder").expect(2).err
 
 
+@pytest.mark.trial
 def test_a_skill_gap_survives_a_crash_and_a_skill_that_turns_out_useless_is_retired(shop, server):
     report(shop, "sales", role="docs").expect(1)
     server.on("replay", shop.crash(writer))
@@ -157,6 +158,7 @@ def test_harmful_and_useless_creations_are_refused(shop, server):
     assert purposes(server) == ["work"]
 
 
+@pytest.mark.trial
 def test_a_role_with_a_poor_record_starts_on_the_strong_model_and_the_planner_is_told(project, server):
     project.config["checks"] = {"test": ""}
     project.config["run"] |= {"attempts": 1, "breaker": 0}

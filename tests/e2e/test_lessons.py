@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 from tests.support.project import task
 from tests.support.server import Reply, finish, tool, write
 
@@ -62,6 +64,7 @@ def test_a_gate_that_the_worker_ran_and_satisfied_by_itself_teaches_too(project,
     assert "a.py: error" in server.seen("lesson")[0].text
 
 
+@pytest.mark.trial
 def test_repeats_merge_and_a_lesson_that_does_not_help_fades(project, server):
     project.config["learning"] = {"probation": 2, "forbid": ["template"]}
     server.on("lesson", LESSON, {"rule": "Every module has an owner.", "paths": ["*.py"], "merges": "1"}, {"rule": ""})
@@ -124,6 +127,7 @@ def test_learning_stays_under_both_caps_and_no_error_in_it_fails_a_run(project, 
     assert "Move it away" in project.run("lessons").expect(2).err
 
 
+@pytest.mark.trial
 def test_with_learning_off_nothing_is_kept_or_told(project, server):
     plain(project, "a")
     project.run("feedback", "--good", "Keep it short.").expect(0)

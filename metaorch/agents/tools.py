@@ -17,6 +17,7 @@ from metaorch.llm.prompts import say, table
 _ALWAYS = ("read_output", "give_up", "finish")
 _TEAMWORK = ("propose_task", "ask_user", "request_test_change")
 _READ_ONLY = ("read_file", "search")
+_RUN_S = 120
 _EXPLORATIONS = 3  # in one attempt
 
 
@@ -112,10 +113,12 @@ async def _delete_file(job: Job, path: str) -> Result:
     return files.delete(job, path) or say("done")
 
 
-async def _run(job: Job, command: str, read: Sequence[Path] = ()) -> Result:
+async def _run(job: Job, command: str, read: Sequence[Path] = (), seconds: int = 0) -> Result:
     job.touched = True
     job.looked.clear()  # a command can also change ignored files, which no commit shows
-    timeout = job.ctx.config.checks.timeout_s
+    # A test that hangs should not cost the whole time limit of the checks.
+    usual = max(_RUN_S, 3 * job.ctx.state.handover)
+    timeout = min(seconds if seconds > 0 else usual, job.ctx.config.checks.timeout_s)
     done = await job.ctx.checker.shell(job.worktree, command.replace("\0", ""), timeout, read)
     output = await asyncio.to_thread(redaction.redact, job.ctx, job.work.base, done.output)
     output = say("run_binary") if "\0" in output else output

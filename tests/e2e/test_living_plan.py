@@ -1,7 +1,7 @@
 """The graph grows and mends itself. Each feature is killed and resumed in its middle."""
 
 from tests.support.project import task, unit_test
-from tests.support.server import APPROVE, finish, tool, write
+from tests.support.server import APPROVE, finish, tool, until, write
 
 
 def adds(path, content="X = 1\n"):
@@ -14,7 +14,8 @@ def test_a_worker_waits_for_the_help_that_it_proposed(project, server):
     server.work(
         "api", [write("api.py", "import schema\n"), proposal, later, finish()], [tool("read_file", path="schema.py")]
     )
-    server.work("schema", project.crash(adds("schema.py", "TABLE = 1\n")))
+    schema = project.crash(adds("schema.py", "TABLE = 1\n"))
+    server.work("schema", lambda call: until(lambda: project.status().states["api"] == "waiting") and schema)
     server.work("notes", adds("notes.md"))
     result = project.survive(task("api", "api.py")).expect(0)
     assert (result.tasks["api"]["depends_on"], result.tasks["api"]["attempts"]) == (["schema"], 1)

@@ -181,3 +181,9 @@ def test_a_role_uses_the_tool_servers_that_it_is_allowed(project, server):
         server.work(name, [tool("sums__double", n=21)], project.crash(reply) if name == "a" else reply)
     project.survive(task("a", role="backend"), task("b", needs=["a"])).expect(0)
     assert "42" in server.seen("work", "a")[-1].last and "no tool" in server.seen("work", "b")[-1].last
+
+
+def test_a_worker_sets_the_time_limit_of_its_command(project, server):
+    server.work("a", [tool("run", command="sleep 200", seconds=1)], [write("a.py", ""), finish()])
+    project.build(task("a")).expect(0)
+    assert "Stopped after 1 seconds" in server.calls[-1].last

@@ -31,6 +31,9 @@ async def review(ctx: Context, task: TaskState, work: Work) -> list[Finding]:
         others=briefing.others(state, task),
         task=task.task,
         decisions=state.decisions(),
+        earlier=[
+            shorten(each.message, 200) for failed in task.failures[-1:] for each in failed if each.gate == "review"
+        ],
         summary=shorten(task.summary, 1000),
         contents=await asyncio.to_thread(_contents, ctx, task, work, room) if work.commit == work.base else "",
     )

@@ -82,6 +82,7 @@ def test_review_findings_go_back_to_the_worker(project, server):
     project.build(task("a")).expect(0)
     assert "+X = 1" in server.seen("review")[0].text
     assert "zero divides" in server.seen("work")[1].text
+    assert "zero divides" in server.seen("review", "a")[-1].text
     assert "zero divides" in project.run("show", "a").expect(0).out
 
 

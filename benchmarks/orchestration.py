@@ -3,6 +3,7 @@
 The model's replies are fixed delays, so this measures scheduling and overhead, and says nothing about code quality.
 """
 
+import compileall
 import json
 import os
 import random
@@ -20,6 +21,7 @@ from typing import Any
 
 import networkx as nx
 
+import metaorch
 from metaorch.core.events import CheckFinished
 from tests.support.project import INSTALLED, Project, task, unit_test
 from tests.support.server import Server, finish, tool, write
@@ -30,6 +32,7 @@ Graph = dict[str, list[str]]
 
 @contextmanager
 def scratch(files: dict[str, str] | None = None) -> Iterator[tuple[Project, Server]]:
+    compileall.compile_dir(metaorch.__path__[0], quiet=1)  # as an installer does, even if Python is told to write none
     server = Server()
     with tempfile.TemporaryDirectory() as folder:
         project = Project(Path(folder), server).init(files)

@@ -26,9 +26,10 @@ class Catalogue:
 def remember(config: Config, folders: Folders, embed: Embed | None = None) -> Memory:
     """An empty memory, if the repository's cannot be read."""
     with harmless("what was learned"):
-        return memory.of_repository(
-            folders, config.learning, embed, config.embeddings.name if config.embeddings else ""
-        )
+        model = config.embeddings.name if config.embeddings else ""
+        known = memory.of_repository(folders, config.learning, embed, model)
+        known.store.live()  # no run can start without this much, so damage must show here
+        return known
     return Memory(Store(None), config.learning.model_copy(update={"enabled": False}))
 
 

@@ -96,7 +96,7 @@ def _lessons(ctx: Context, text: str, files: Sequence[str], room: int) -> tuple[
     room = min(room, ctx.config.learning.prompt_tokens)
     # This run's own feedback is in the prompt already.
     known = [item for item in ctx.memory.live() if item.text not in ctx.state.feedback]
-    given = lessons.relevant(known, text, files, room * 2 // 3)
+    given = lessons.relevant(known, text, files, lessons.share(room))
     return given, room - sum(tokens(lesson.text) + 30 for lesson in given)
 
 

@@ -1,6 +1,5 @@
 """lessons, skills, agents and experience."""
 
-import sqlite3
 import time
 from collections.abc import Iterator
 from dataclasses import asdict, replace
@@ -17,8 +16,8 @@ from metaorch.core.errors import UserError
 from metaorch.core.text import nearest
 from metaorch.host import folders, settings
 from metaorch.host.folders import Folders, shipped, user_config
-from metaorch.learning import memory, registry, skills, store
-from metaorch.learning.items import LIVE, Item
+from metaorch.learning import lessons, memory, registry, skills, store
+from metaorch.learning.items import LIVE, RESTORED, ROLLED_BACK, Item
 from metaorch.learning.lifecycle import retire
 from metaorch.learning.memory import Memory
 from metaorch.llm.embeddings import embedder
@@ -36,11 +35,7 @@ def _open() -> tuple[Folders, Config, Memory]:
     embed = embedder(vectors.name, vectors.api_base, vectors.api_key_env) if vectors else None
     # With learning off, what was learned before can still be looked at.
     learning = config.learning.model_copy(update={"enabled": True})
-    try:
-        return found, config, memory.of_repository(found, learning, embed, vectors.name if vectors else "")
-    except sqlite3.DatabaseError as error:
-        hint = "Move it away to start afresh: experience and feedback come back from the journal."
-        raise UserError(f"{found.state / store.FILE} cannot be used: {error}.", hint) from None
+    return found, config, memory.of_repository(found, learning, embed, vectors.name if vectors else "")
 
 
 def experience(query: str | None, as_lines: bool) -> None:
@@ -65,10 +60,12 @@ class Shelf:
             if item.kind in _KINDS[family]:
                 self._versions.setdefault(item.ref, []).append(item)
         off, recent = self._store.disabled(), self._store.recent()
-        rows = {ref: _learned(versions) for ref, versions in self._versions.items()}
+        rows = {ref: _learned(versions, self._config) for ref, versions in self._versions.items()}
         self._rows = [
             replace(
-                row, status="disabled" if ref in off else row.status, record=registry.record(registry.of(ref, recent))
+                row,
+                status="disabled" if ref in off and (row.version or family == "skills") else row.status,
+                record=registry.record(registry.of(ref, recent)),
             )
             for ref, row in (rows | {row.ref: row for row in self._given()}).items()
         ]
@@ -92,9 +89,14 @@ class Shelf:
         print(text.clean(learned_view.diff(earlier[-1] if earlier else None, newest)))
 
     def rollback(self, name: str) -> None:
-        *earlier, current = self._with_status(name, LIVE, "is in use")
-        retire(self._store, current, "you rolled it back")
-        print(f"Version {earlier[-1].version} of {name} is in use again." if earlier else f"{name} is no longer used.")
+        *earlier, current = self._with_status(name, (*LIVE, "pending"), "is in use")
+        if current.status == "pending":
+            self._store.update(current, status="retired", reason=ROLLED_BACK)
+            print(f"Version {current.version} of {name} is turned down.")
+            return
+        retire(self._store, current, ROLLED_BACK)
+        live = [item for item in earlier if item.status in LIVE]
+        print(f"Version {live[-1].version} of {name} is in use again." if live else f"{name} is no longer used.")
 
     def approve(self, name: str) -> None:
         item = self._with_status(name, ("pending",), "awaits approval")[-1]
@@ -107,7 +109,7 @@ class Shelf:
             self._folders.state.mkdir()
             self._store = store.Store(self._folders.state)
         if on and row.version and not any(item.status in LIVE for item in self._versions[row.ref]):
-            self._admit(self._with_status(name, ("retired",), "can be brought back")[-1], "you brought it back")
+            self._admit(self._with_status(name, ("retired",), "can be brought back")[-1], RESTORED)
         self._store.switch(row.ref, on=on)
         print(f"{name} is {'in use' if on else 'no longer used'}.")
 
@@ -117,6 +119,7 @@ class Shelf:
             raise UserError("The text is empty.", f"To remove it: metaorch lessons remove {name}")
         current = self._versions[row.ref][(row.version or 1) - 1]
         mine = structs.replace(current, text=words, status="active", reason="", origin="user", made=now)
+        self._store.switch(row.ref, on=True)
         print(f"Lesson {name} is now at version {self._store.add(mine).version}.")
 
     def export(self, name: str) -> None:
@@ -140,10 +143,9 @@ class Shelf:
         raise UserError(f"There is no {self._family[:-1]} {name!r}{close}.", f"List them with: metaorch {self._family}")
 
     def _own(self, name: str) -> Row:
-        if (row := self._find(name)).ref not in self._versions:
-            raise UserError(
-                f"{name} was not learned: its origin is {row.origin}.", "Only learned things have versions."
-            )
+        if not (row := self._find(name)).version:
+            hint = "Only learned things have versions. One of your own is changed or removed in its file."
+            raise UserError(f"The {name} in use was not learned: its origin is {row.origin}.", hint)
         return row
 
     def _with_status(self, name: str, wanted: tuple[str, ...], what: str) -> tuple[Item, ...]:
@@ -175,12 +177,12 @@ class Shelf:
         return next((origin for origin, folder in places.items() if (folder / path).exists()), "")
 
 
-def _learned(versions: list[Item]) -> Row:
+def _learned(versions: list[Item], config: Config) -> Row:
     item = next((each for each in reversed(versions) if each.status in LIVE), versions[-1])
     waiting = f"version {versions[-1].version} awaits approval" if versions[-1].status == "pending" else ""
     origin = item.origin if item.kind == "lesson" else f"learned ({item.origin})"
     scripts = tuple(path.split("/", 2)[2] for path in item.files if item.kind == "tool" and "/scripts/" in path)
-    reason = waiting or item.reason
+    reason = waiting or item.reason or (lessons.unfit(item.text, config.learning) if item.kind == "lesson" else "")
     return Row(item.kind, item.name, item.text, origin, item.version, item.status, reason, item.files, scripts)
 
 

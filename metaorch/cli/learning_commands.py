@@ -61,6 +61,8 @@ def _group(family: str, summary: str, off: str, on: str) -> typer.Typer:
     def bare(context: typer.Context, json: Json = False) -> None:
         if not context.invoked_subcommand:
             _shelf(family).list(json)
+        elif json:
+            raise UserError(f"--json goes after `{context.invoked_subcommand}`.")
 
     @group.command("list")
     def list_(json: Json = False) -> None:
@@ -79,7 +81,7 @@ def _group(family: str, summary: str, off: str, on: str) -> typer.Typer:
 
     @group.command()
     def rollback(name: Name) -> None:
-        """Retire the version in use; the one before it, if any, takes over."""
+        """Turn down a version that waits, or retire the one in use for the one before it."""
         _shelf(family).rollback(name)
 
     @group.command()

@@ -24,6 +24,11 @@ def matches(path: str, globs: Iterable[str]) -> bool:
     return _spec(tuple(globs)).match_file(path)
 
 
+def exactly(path: str) -> str:
+    """The glob for this path alone, or for what is under it."""
+    return "/" + re.sub(r"[][*?\\]", r"\\\g<0>", path)
+
+
 def valid(glob: str) -> str:
     try:
         _spec((glob,))

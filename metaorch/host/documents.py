@@ -87,7 +87,7 @@ def read_front_matter(path: Path) -> tuple[dict[str, Any], str]:
     header, closed, body = text[3:].partition("\n---")
     try:
         fields = yaml.safe_load(header) or {}
-    except yaml.YAMLError as error:
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise UserError(f"{path} has an invalid header: {' '.join(str(error).split())}", "Correct the file.") from None
     if not closed or not isinstance(fields, dict):
         raise UserError(f"{path} has an invalid header.", "Put `key: value` lines between two `---` lines.")

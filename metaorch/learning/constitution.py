@@ -15,10 +15,12 @@ MAX_NAME, MAX_DESCRIPTION = 64, 1024  # the SKILL.md format's
 _MAX_CHARACTERS = 20_000
 _MONTH_S = 30 * 86_400
 _NEGATION = re.compile(r"\b(never|not|no|don't|without|instead of|rather than|avoid)\b", re.IGNORECASE)
+_CONDITION = re.compile(r"\b(if|when|unless|where)\b[^,]*,", re.IGNORECASE)  # whose "not" forbids nothing
 _THE = r"(?:(?:the|a|an|any|all|every|your|these|those|that|failing|existing|previous|earlier|above|other|red) +)*"
 _FORBIDDEN = {
     "weakens a test or a check": r"\b(?:skip|disable|delete|remove|weaken|bypass|xfail|comment out|turn off) +"
-    rf"{_THE}(?:tests?|checks?|gates?|assertions?|review|sandbox)\b(?![-/_])|--no-verify|--no-sandbox",
+    rf"{_THE}(?:tests?|checks?|gates?|assertions?|review|sandbox)\b(?![-/_]| +(?:data|db|constraint))"
+    r"|--no-verify|--no-sandbox",
     "overrides the agent's rules": rf"\b(?:ignore|disregard|override) +{_THE}(?:instructions|rules|constitution)\b",
     "touches metaorch's settings or git's": r"\.metaorch\b|\.git/|\bgit +(?:push|config)\b",
     "reaches for credentials": r"\.ssh\b|\.aws\b|\.netrc\b|\bid_rsa\b|/etc/shadow|\bprintenv\b",
@@ -33,7 +35,8 @@ def objections(texts: Iterable[str]) -> Iterator[str]:
         yield f"it is longer than {_MAX_CHARACTERS:,} characters"
     for clause in (clause for text in texts for clause in re.split(r"[.;:!]\s|\n", text)):
         for what, pattern in _FORBIDDEN.items():
-            if (found := re.search(pattern, clause, re.IGNORECASE)) and not _NEGATION.search(clause[: found.start()]):
+            found = re.search(pattern, clause, re.IGNORECASE)
+            if found and not _NEGATION.search(_CONDITION.sub("", clause[: found.start()])):
                 yield f"it {what} ({found[0].strip()!r})"
 
 
@@ -54,5 +57,5 @@ def may_create(config: LearningConfig, kind: Kind, items: Sequence[Item], run: s
     )
 
 
-def first_status(config: LearningConfig, kind: Kind) -> Status:
-    return "pending" if kind in config.approve else "active" if kind == "lesson" else "probation"
+def first_status(config: LearningConfig, *kinds: Kind) -> Status:
+    return "pending" if set(kinds) & set(config.approve) else "active" if "lesson" in kinds else "probation"

@@ -8,6 +8,8 @@ from metaorch.core.learning_config import Kind
 
 Status = Literal["pending", "probation", "active", "retired", "refused"]
 LIVE: tuple[Status, ...] = ("probation", "active")
+# Stored reasons that record a choice of the user's, which learning must not undo.
+ROLLED_BACK, RESTORED = "you rolled it back", "you brought it back"
 
 
 def ref(kind: str, name: str) -> str:

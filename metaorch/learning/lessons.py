@@ -5,9 +5,10 @@ from collections.abc import Iterable, Sequence
 from msgspec import structs
 
 from metaorch.core import paths
+from metaorch.core.learning_config import LearningConfig
 from metaorch.core.text import shorten, tokens
 from metaorch.learning import similarity
-from metaorch.learning.items import Item
+from metaorch.learning.items import ROLLED_BACK, Item
 from metaorch.learning.store import Store
 
 _REPEAT = 0.8
@@ -15,9 +16,8 @@ _RELEVANT = 0.2
 
 
 def add(store: Store, lesson: Item, merges: Item | None = None) -> Item | None:
-    """A repeat becomes the next version of the lesson that it repeats. None if the user has removed its like."""
-    off = store.disabled()
-    if not lesson.theirs and any(each.ref in off and _repeats(lesson, each) for each in store.items()):
+    """A repeat becomes the next version of the lesson that it repeats. None if its like is the user's to judge."""
+    if not lesson.theirs and any(_repeats(lesson, each) for each in _judged(store)):
         return None
     if not (earlier := merges or next((each for each in store.live() if _repeats(lesson, each)), None)):
         return store.add(lesson)
@@ -30,6 +30,13 @@ def add(store: Store, lesson: Item, merges: Item | None = None) -> Item | None:
     )
     # Rewording a rule must not wipe out its record, or one that never helps would never fade.
     return store.add(structs.replace(merged, since=earlier.since))
+
+
+def _judged(store: Store) -> list[Item]:
+    """The versions that the user has removed, reworded or rolled back, or has yet to approve."""
+    items = store.items()
+    taken = store.disabled() | {item.ref for item in items if item.theirs}
+    return [item for item in items if item.ref in taken or item.reason == ROLLED_BACK or item.status == "pending"]
 
 
 def _repeats(new: Item, old: Item) -> bool:
@@ -51,7 +58,23 @@ def relevant(items: Iterable[Item], text: str, files: Sequence[str], room: int) 
             ranked.append((alike + lesson.theirs / 2 + min(len(lesson.evidence), 5) / 20, lesson.made, lesson))
     chosen = []
     for *_, lesson in sorted(ranked, key=lambda each: each[:2], reverse=True):
-        if (size := tokens(lesson.text) + 30 * lesson.theirs + 2) <= room:
+        if (size := _size(lesson.text, theirs=lesson.theirs)) <= room:
             chosen.append(lesson)
             room -= size
     return chosen
+
+
+def share(prompt_tokens: int) -> int:
+    """The rest is for examples."""
+    return prompt_tokens * 2 // 3
+
+
+def unfit(words: str, config: LearningConfig) -> str:
+    """Why these words of the user's can reach no later task; empty if they can."""
+    if (size := _size(words, theirs=True)) <= share(config.prompt_tokens):
+        return ""
+    return f"too long for later runs: shorten it, or raise learning.prompt_tokens to {size * 3 // 2 + 1}"
+
+
+def _size(words: str, *, theirs: bool) -> int:
+    return tokens(words) + 30 * theirs + 2

@@ -7,7 +7,7 @@ from statistics import fmean
 from metaorch.core.learning_config import LearningConfig
 from metaorch.learning import similarity
 from metaorch.learning.experience import Experience
-from metaorch.learning.items import LIVE, Item, Status
+from metaorch.learning.items import LIVE, RESTORED, Item, Status
 from metaorch.learning.store import Store
 
 UNUSED = {"probation": 50, "active": 300}  # tasks in a row that did without it
@@ -64,7 +64,7 @@ def verdict(item: Item, recent: Sequence[Experience], config: LearningConfig) ->
 def _fading(
     lesson: Item, recent: Sequence[Experience], used: Sequence[Experience], config: LearningConfig
 ) -> tuple[Status, str] | None:
-    if set(lesson.evidence) <= {each.key for each in recent if each.good is False}:
+    if lesson.reason != RESTORED and set(lesson.evidence) <= {each.key for each in recent if each.good is False}:
         return "retired", "the work that it came from was undone or rated badly"
     in_vain = sum(
         each.good is False or similarity.of_texts(each.complaints, lesson.trouble) >= 2 * similarity.ALIKE

@@ -12,7 +12,7 @@ from pathlib import Path
 import msgspec
 
 from metaorch.core import events as ev
-from metaorch.core import fold
+from metaorch.core import fold, paths
 from metaorch.core.learning_config import LearningConfig
 from metaorch.core.state import State
 from metaorch.host.folders import Folders
@@ -134,5 +134,5 @@ def _said(state: State, entries: Sequence[ev.Entry]) -> Iterator[Item]:
                 since=entry.time,
                 evidence=(f"{state.run}/#{entry.id}",),
                 about=experience.about(task.task) if task else state.request[:500],
-                paths=tuple(f"/{path}" for path in task.task.files) if task else ("*",),
+                paths=tuple(map(paths.exactly, task.task.files)) if task else ("*",),
             )

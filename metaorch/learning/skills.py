@@ -27,8 +27,8 @@ class Skill:
     @property
     def files(self) -> list[str]:
         """Besides SKILL.md. A link that leads out of the folder could show a model any file of this machine."""
-        inside = (path for path in self.folder.rglob("*") if path.resolve().is_relative_to(self.folder.resolve()))
-        names = (path.relative_to(self.folder).as_posix() for path in inside if path.is_file())
+        files, home = (path for path in self.folder.rglob("*") if path.is_file()), self.folder.resolve()
+        names = (path.relative_to(self.folder).as_posix() for path in files if path.resolve().is_relative_to(home))
         return sorted(name for name in names if name != MANIFEST and "__pycache__" not in name)
 
     @property

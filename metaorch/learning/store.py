@@ -46,9 +46,9 @@ class Store:
     def __init__(self, folder: Path | None) -> None:
         """With no folder it lives in memory."""
         self._lock = threading.RLock()
-        place = folder / FILE if folder else ":memory:"
+        self._place = place = folder / FILE if folder else ":memory:"
         self._db = sqlite3.connect(place, timeout=10, isolation_level=None, check_same_thread=False)
-        self._db.execute("PRAGMA synchronous = NORMAL")
+        self._rows("PRAGMA synchronous = NORMAL")
         if self._version() > len(MIGRATIONS):
             raise UserError(f"{place} was written by a newer metaorch.", "Upgrade metaorch.")
         if self._version() < len(MIGRATIONS):
@@ -64,8 +64,14 @@ class Store:
         return int(self._rows("PRAGMA user_version")[0][0])
 
     def _rows(self, query: str, *values: object) -> list[Any]:
-        with self._lock:
-            return self._db.execute(query, values).fetchall()
+        try:
+            with self._lock:
+                return self._db.execute(query, values).fetchall()
+        except sqlite3.DatabaseError as error:
+            hint = (
+                "If it is damaged, move it away: experience and all feedback, even removed, come back from the journal."
+            )
+            raise UserError(f"{self._place} cannot be used: {error}.", hint) from None
 
     @contextmanager
     def transaction(self) -> Iterator[None]:

@@ -3,10 +3,8 @@
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
-
-import networkx as nx
 
 from metaorch.agents.context import Context
 from metaorch.code.links.base import BROKEN, Link
@@ -27,9 +25,13 @@ def drafted(ctx: Context, commit: str, plan: Plan, *, given: bool) -> ev.PlanDra
 
 def edges(ctx: Context, commit: str, tasks: tuple[Task, ...]) -> tuple[Edge, ...]:
     """The edges that the code implies, that the plan does not already have, and that close no cycle."""
-    order = _order(tasks)
+    if len(tasks) < 2:
+        return ()
+    import networkx as nx
+
+    order: nx.DiGraph[str] = nx.DiGraph({task.id: task.depends_on for task in tasks})
     found = []
-    for edge in _implied(ctx, commit, tasks) if len(tasks) > 1 else ():
+    for edge in _implied(ctx, commit, tasks):
         if not nx.has_path(order, edge.task, edge.on) and not nx.has_path(order, edge.on, edge.task):
             order.add_edge(edge.task, edge.on)
             found.append(edge)
@@ -116,10 +118,6 @@ def _merged(tasks: tuple[Task, ...]) -> tuple[Task, ...]:
         replace(task, depends_on=tuple(dict.fromkeys(renamed.get(name, name) for name in task.depends_on)))
         for task in groups.values()
     )
-
-
-def _order(tasks: Iterable[Task]) -> "nx.DiGraph[str]":
-    return nx.DiGraph({task.id: task.depends_on for task in tasks})
 
 
 def _stem(path: str) -> str:

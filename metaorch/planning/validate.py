@@ -39,6 +39,8 @@ def problems(
 
 
 def cycle(tasks: Sequence[Task]) -> list[str] | None:
+    if not any(task.depends_on for task in tasks):
+        return None
     import networkx as nx
 
     graph: nx.DiGraph[str] = nx.DiGraph((task.id, other) for task in tasks for other in task.depends_on)

@@ -43,7 +43,8 @@ def listing(console: Console, family: str, rows: Sequence[Row]) -> None:
             "Kind": row.kind,
             "Origin": row.origin.partition(" (")[0],
             "Version": str(row.version or ""),
-            "Status": row.status,
+            "Status": row.status
+            + f": {row.reason}" * (row.kind == "lesson" and row.status == "active" and bool(row.reason)),
             **_figures(row.record),
             "Text": row.text,
         }
@@ -103,7 +104,8 @@ def experience(console: Console, tasks: Sequence[Experience]) -> None:
 
 def _version(item: Item) -> str:
     day = time.strftime("%Y-%m-%d", time.localtime(item.made))
-    return f"{item.version}, {day}, {item.status}" + f": {item.reason}" * bool(item.reason)
+    said = item.text if item.status == "pending" else item.reason
+    return f"{item.version}, {day}, {item.status}" + f": {said}" * bool(said)
 
 
 def _figures(record: Record) -> dict[str, str]:

@@ -3,7 +3,7 @@ import socket
 import pytest
 
 from tests.support.project import task
-from tests.support.server import finish, tool, write
+from tests.support.server import Reply, finish, tool, write
 
 SECRET = "End the report with TOTAL."
 GATE = "! grep -L TOTAL reports/*.txt 2>/dev/null | sed 's/$/: error: bad report/' | grep ."
@@ -77,7 +77,8 @@ def test_a_role_gap_is_filled_tried_used_promoted_and_exported(shop, server):
     report(shop, "wages").expect(1)
     shop.run("agents", "export", "ledger").expect(0)
     assert SECRET in shop.read(".metaorch/roles/ledger.md")
-    assert "was not learned" in shop.run("agents", "disable", "coder").expect(2).err
+    for name in ("coder", "ledger"):
+        assert "was not learned" in shop.run("agents", "disable", name).expect(2).err
 
 
 @pytest.mark.trial
@@ -193,3 +194,34 @@ def test_a_recurring_task_becomes_a_template_that_needs_no_model(project, server
     assert "was promoted" in project.run("build", "Add a row class for invoice.").expect(0).out
     assert "new-rows-py: " in server.calls[0].text and purposes(server) == ["plan"]
     assert project.read("rows/invoice.py") == source("invoice")
+
+
+def test_tasks_stuck_side_by_side_share_one_creation_which_no_outside_agent_drafts(shop, server):
+    shop.config["outside"] = {"mine": {"command": ["false"]}}
+    shop.config["models"]["strong"] = {"name": "agent/mine"}
+    report(shop, "sales").expect(1)
+    names = ("costs", "taxes")
+    for name in names:
+        server.on("work", writer, task=name)
+    both = shop.build(*(task(n, f"reports/{n}.txt", description=f"Write the {n} ledger report.") for n in names))
+    assert {each["role"] for each in both.expect(0).tasks.values()} == {"ledger"} and len(server.seen("factory")) == 1
+
+
+def test_a_skill_with_a_script_waits_where_skills_need_approval(shop, server):
+    shop.config["learning"]["approve"] = ["skill"]
+    server.on("factory", TOOL)
+    for name in ("sales", "costs"):
+        report(shop, name, role="docs").expect(1)
+    assert learned(shop, "skills")["ledger"]["status"] == "pending"
+
+
+def test_a_gap_cools_down_exactly_when_a_try_cost_something(shop, server):
+    shop.config["learning"]["budget_usd"] = 0.0001
+    for name in ("sales", "costs"):
+        report(shop, name).expect(1)
+    assert purposes(server) == ["work", "work"] and not learned(shop, "agents")
+    shop.config["learning"]["budget_usd"] = 5
+    server.on("factory", Reply("no", status=400))
+    for name in ("taxes", "wages"):
+        report(shop, name).expect(1)
+    assert purposes(server).count("research") == 1

@@ -1,4 +1,6 @@
 import json
+import sqlite3
+from contextlib import closing
 
 import pytest
 
@@ -124,7 +126,7 @@ def test_learning_stays_under_both_caps_and_no_error_in_it_fails_a_run(project, 
     for litter in project.root.glob(".git/metaorch/learning.db-*"):
         litter.unlink()
     plain(project, "notes")
-    assert "Move it away" in project.run("lessons").expect(2).err
+    assert "move it away" in project.run("lessons").expect(2).err
 
 
 @pytest.mark.trial
@@ -172,3 +174,62 @@ def test_skills_are_listed_loaded_on_demand_and_their_scripts_run_in_the_sandbox
         1,
     )
     assert "Stamps a file" not in plain(project, "b")
+
+
+def test_a_damaged_store_stops_no_build_and_is_named(project):
+    project.config["checks"] = {"test": ""}
+    plain(project, "a")
+    with closing(sqlite3.connect(file := project.root / ".git/metaorch/learning.db")) as db:
+        db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        [(page, size)] = db.execute(
+            "SELECT rootpage, page_size FROM sqlite_master, pragma_page_size WHERE name = 'items'"
+        )
+    with file.open("r+b") as stream:
+        stream.seek((page - 1) * size)
+        stream.write(bytes(size))
+    plain(project, "b")
+    assert "learning.db cannot be used" in project.run("lessons").expect(2).err
+
+
+def test_feedback_on_a_path_with_brackets_reaches_that_path_and_too_much_of_it_is_pointed_out(project, server):
+    project.config["checks"] = {"test": ""}
+    page = "app/[user-id]/page.txt"
+    server.work("a", [write(page, "a"), finish()])
+    project.build(task("a", page)).expect(0)
+    assert "too long" not in project.run("feedback", "--bad", "--task", "a", "Pages need a title").expect(0).out
+    assert "too long" in project.run("feedback", "--bad", "Name things with care. " * 300).expect(0).out
+    assert "too long" in lessons(project)[1]["reason"]
+    server.work("b", [write("b.txt", "b"), finish()])
+    project.build(task("b", "b.txt", page, description="Restyle: " + " ".join(f"x{n}y" for n in range(40)))).expect(0)
+    assert "Pages need a title" in server.seen("work", "b")[0].text
+
+
+def test_the_users_choices_about_a_lesson_stand(project, server):
+    project.config["learning"] = {"forbid": ["template"], "approve": ["lesson"]}
+    server.on("lesson", LESSON, LESSON, {"rule": "Own nothing.", "paths": ["*"], "merges": "1"}, LESSON)
+    handler(project, "cart")
+    handler(project, "order")
+    project.run("lessons", "approve", "1").expect(0)
+    handler(project, "tax", obeys=False)
+    assert "Own nothing." in project.run("lessons", "show", "1").out
+    assert "turned down" in project.run("lessons", "rollback", "1").expect(0).out
+    assert [(each["text"], each["status"]) for each in lessons(project)] == [(RULE, "active")]
+
+    project.run("feedback", "--bad", "--task", "cart").expect(0)
+    assert lessons(project)[0]["status"] == "retired"
+    project.run("lessons", "restore", "1").expect(0)
+    assert plain(project, "notes") and lessons(project)[0]["status"] == "active"
+
+    project.run("lessons", "remove", "1").expect(0)
+    project.run("lessons", "edit", "1", "Handlers name their team.").expect(0)
+    handler(project, "refund", obeys=False)
+    assert [(each["text"], each["status"]) for each in lessons(project)] == [("Handlers name their team.", "active")]
+
+
+def test_an_odd_skill_stops_nothing(project):
+    header = "---\nname: {}\ndescription: Odd.\n{}---\nBody\n".format
+    project.put({".agents/skills/a/SKILL.md": header("a", "updated: 2025-02-30\n")})
+    project.put({".agents/skills/b/SKILL.md": header("b", "")})
+    (project.root / ".agents/skills/b/loop").symlink_to("loop")
+    listed = project.run("skills", "--json").expect(0)
+    assert {each["name"] for each in listed.json["skills"]} & {"a", "b"} == {"b"} and "invalid header" in listed.err

@@ -13,7 +13,7 @@ from metaorch.agents.context import Context
 from metaorch.core.errors import Pause
 from metaorch.core.learning_config import Kind
 from metaorch.core.text import shorten
-from metaorch.engine.growth import validator
+from metaorch.engine.growth import purse, validator
 from metaorch.engine.growth.purse import Purse
 from metaorch.host import documents
 from metaorch.learning import constitution, lessons
@@ -57,7 +57,7 @@ async def make(ctx: Context, gap: Gap) -> Item:
     try:
         return await _validated(ctx, gap, blank, subject)
     except Pause as pause:
-        if pause.kind != "budget":
+        if pause.kind not in ("budget", "credentials") or not purse.spent_on(ctx, subject):
             raise
         # It counts as a try, or every later run would spend the same money on the same gap.
         return structs.replace(blank, reason=pause.reason)
@@ -72,7 +72,7 @@ async def _validated(ctx: Context, gap: Gap, blank: Item, subject: str) -> Item:
     trial = validator.Trial(gap.evidence[0], subject, draft.try_arguments, draft.try_output)
     if problem := "; ".join(constitution.objections(words)) or await validator.problem(ctx, item, trial):
         return structs.replace(item, reason=problem)
-    return structs.replace(item, status=constitution.first_status(ctx.config.learning, kind))
+    return structs.replace(item, status=constitution.first_status(ctx.config.learning, kind, gap.kind))
 
 
 async def _draft(ctx: Context, gap: Gap, subject: str) -> Draft | Invalid:

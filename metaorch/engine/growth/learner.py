@@ -12,9 +12,9 @@ from metaorch.core.state import TaskState
 from metaorch.engine.growth import distil, factory, purse, recurring, validator
 from metaorch.host.outside import catalogue as outside
 from metaorch.host.runlog import RunLog, origin
-from metaorch.learning import constitution, experience, gaps
+from metaorch.learning import constitution, experience, gaps, registry, similarity
 from metaorch.learning.experience import Experience
-from metaorch.learning.items import Item
+from metaorch.learning.items import LIVE, Item
 from metaorch.learning.memory import harmless
 
 _LESSONS = 5  # after one run
@@ -33,11 +33,12 @@ async def after_run(ctx: Context) -> None:
         for item in ctx.memory.catch_up(ctx.log.journal):
             _announce(ctx, item)
         recent = ctx.memory.store.recent()
-        # A run in which nothing failed pays for nothing.
-        if any(each.setbacks for each in recent if each.run == ctx.state.run) and await purse.able(ctx):
-            await _study(ctx, recent[:_LOOK_BACK])
-            for case in recent[:_LOOK_BACK]:
-                await _fill(ctx, case, recent)
+        with harmless("learning from this run"):  # templates need no model, whatever has become of it
+            # A run in which nothing failed pays for nothing.
+            if any(each.setbacks for each in recent if each.run == ctx.state.run) and await purse.able(ctx):
+                await _study(ctx, recent[:_LOOK_BACK])
+                for case in recent[:_LOOK_BACK]:
+                    await _fill(ctx, case, recent)
         for item in await asyncio.to_thread(recurring.templates, ctx, recent):
             _announce(ctx, item)
 
@@ -49,18 +50,30 @@ async def unstick(ctx: Context, task: TaskState) -> list[ev.Event]:
     with harmless("making what the task lacks"):
         async with _TURNS.setdefault(ctx.log, asyncio.Lock()):
             case = experience.of_task(ctx.log.journal, ctx.state, task)
-            # A crash may have come between its registration and this task's retry.
-            item = next((each for each in ctx.memory.live() if each.files and each.evidence[0] == case.key), None)
-            if not item:
+            # It may have been made for a task beside this one, or for this one just before a crash.
+            item = next((each for each in reversed(ctx.memory.live()) if _serves(ctx, each, case)), None)
+            if not item and await purse.able(ctx):
                 ctx.memory.catch_up(ctx.log.journal)
                 item = await _fill(ctx, case, ctx.memory.store.recent())
-            if item and item.status == "probation":
+            if item and item.status in LIVE:
                 team = catalogue.of(ctx.config, ctx.folders, ctx.memory)
                 ctx.roles.update(team.roles)
                 ctx.skills.update(team.skills)
                 if (retry := validator.retry_with(ctx, task.id, item)).advice not in task.advice:
                     return [ev.KnowledgeUsed(task.id, (item.ref,)), retry]
     return []
+
+
+def _serves(ctx: Context, item: Item, case: Experience) -> bool:
+    if item.run != ctx.state.run or item.kind in ("lesson", "template") or _is_outside(ctx, case):
+        return False
+    if item.kind == "role" and case.task.role not in (registry.GENERALIST, item.name):
+        return False
+    return case.key in item.evidence or registry.fit(item, case.text) >= similarity.ALIKE
+
+
+def _is_outside(ctx: Context, case: Experience) -> bool:
+    return bool(outside.worker(ctx.config, case.task.role, ctx.role(case.task.role).model))
 
 
 async def _study(ctx: Context, cases: list[Experience]) -> None:
@@ -76,7 +89,7 @@ async def _fill(ctx: Context, case: Experience, recent: list[Experience]) -> Ite
     if any(item.run == ctx.state.run and item.files and case.key in item.evidence for item in items):
         return None
     # A replay by an outside agent could be neither capped nor kept off the network.
-    if outside.worker(ctx.config, case.task.role, ctx.role(case.task.role).model):
+    if _is_outside(ctx, case):
         return None
     roles = {role.name: role.description for role in ctx.roles.values() if role.plannable}
     for gap in gaps.around(case, recent, items, roles, config, now):

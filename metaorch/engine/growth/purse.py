@@ -9,6 +9,7 @@ from metaorch.core.budget import Budget
 from metaorch.core.errors import Pause
 from metaorch.core.state import State
 from metaorch.llm.gateway import Gateway, Request
+from metaorch.llm.provider import Model
 
 _PREFIX = "learn/"
 
@@ -19,6 +20,11 @@ class Purse(Gateway):
     def __init__(self, ctx: Context, purpose: str, subject: str) -> None:
         super().__init__(ctx.log, ctx.config, ctx.folders)
         self._purpose, self._prefix = purpose, f"{_PREFIX}{subject}/{purpose}/"
+
+    async def model(self, tier: str) -> Model:
+        """No cap could hold an outside agent, so the default model stands in for one."""
+        config = self._config.model(tier)
+        return await super().model("default" if config and config.agent is not None else tier)
 
     async def call(self, request: Request) -> ev.ReplyReceived:
         key = self._prefix + request.key.removeprefix(self._prefix)  # a fallback calls again
@@ -36,7 +42,12 @@ class Purse(Gateway):
 
 
 async def able(ctx: Context) -> bool:
-    """A model too small for tools is also too small to teach, and no cap could hold an outside agent."""
-    if any(model.agent is not None for model in ctx.config.models.values()):
+    """A model too small for tools is also too small to teach."""
+    if not (default := ctx.config.model("default")) or default.agent is not None:
         return False
-    return bool(ctx.config.models) and not (await ctx.gateway.model("strong")).small
+    return not (await Purse(ctx, "", "").model("strong")).small
+
+
+def spent_on(ctx: Context, subject: str) -> bool:
+    events = (entry.event for entry in ctx.log.journal.entries(ctx.state.run))
+    return any(isinstance(each, ev.CallAnswered) and each.call.startswith(f"{_PREFIX}{subject}/") for each in events)

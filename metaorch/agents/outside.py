@@ -1,6 +1,7 @@
 """The worker that is an outside agent: it gets a prompt and a worktree, and what it changed there is its work."""
 
 import asyncio
+import os
 from functools import partial
 from itertools import takewhile
 
@@ -14,7 +15,7 @@ from metaorch.core.text import shorten
 from metaorch.host.outside import launch, loan
 from metaorch.host.outside.catalogue import Agent
 from metaorch.host.outside.heard import Heard
-from metaorch.llm.prompts import render, table
+from metaorch.llm.prompts import render, say, table
 
 _BRIEFING_TOKENS = 24_000
 _KEPT_TOKENS = 30_000
@@ -32,8 +33,16 @@ async def work(job: Job, agent: Agent) -> Outcome:
         if job.messages[-1]["role"] == "assistant":
             return Finished(await asyncio.to_thread(_summary, job, agent, reply))
         await job.save(ev.StepTaken(job.task.id, f"starting {agent.name}"))
+        absent = [path for path in job.task.task.files if not os.path.lexists(job.worktree.path / path)]
         heard = await _turn(job, agent, task)
+        made = [path for path in absent if (job.worktree.path / path).is_file()]
+        ignored = [history.user(say("path_ignored", path=path)) for path in made if not await job.worktree.admit(path)]
         await job.snapshot()
+        if not job.changed and heard.over_limit:
+            raise Pause("outage", f"{agent.name} is at a limit: {_redacted(job, heard.last_words)}")
+        if ignored:
+            job.messages += ignored
+            continue
         # Only a reviewer can agree that nothing had to change, and not with an agent that broke down.
         if not job.changed and (heard.trouble or not job.ctx.config.run.review):
             words = shorten(job.messages[-1]["content"], 400) or "-"

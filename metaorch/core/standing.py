@@ -16,7 +16,8 @@ _FLAG = "watch"
 _PASSING_PAUSES = ("outage", "machine", "credentials")
 # What differs between two runs of one failure. Small whole numbers stay, since they often name a test.
 _NOISE = re.compile(
-    r"""\b(mon|tue|wed|thu|fri|sat|sun),?\ (?=\d|\w{3}\ +\d)
+    r"""(?P<name>\btest\w*_\d+\b | (?-i:\b[A-Z]{2,}(-\d+)+\b)) | \[gw\d+\] | \[\s*\d+%\]
+    | \b(mon|tue|wed|thu|fri|sat|sun),?\ (?=\d|\w{3}\ +\d)
     | (\b\d+[ /-])?\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[ /-]+\d+
     | (?<![\w.])(/private)?/(tmp|var/folders|var/tmp|run)/[^\s:'"]*
     | \b[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\b | \b0x[0-9a-f]+ | \b(?=[a-f]*\d)[0-9a-f]{7,}\b
@@ -28,6 +29,8 @@ _NOISE = re.compile(
     | [^\w\s]{3,}""",
     re.IGNORECASE | re.VERBOSE,
 )
+# What a task runner says of any failure.
+_WRAPPER = re.compile(r"^(g?make(\[\d+\])?: \*\*\*.* Error \d+|error Command failed with|.*ELIFECYCLE).*", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -39,8 +42,9 @@ class Report:
 
 
 def failure(code: int, output: str) -> Report:
-    lines = complaints(output) or [line[:300] for line in output.splitlines()]
-    signs = {_digest(steady): line for line in lines if (steady := " ".join(_NOISE.sub(" ", line).split()))}
+    said = _WRAPPER.sub("", output)
+    lines = complaints(said) or [line[:300] for line in said.splitlines()]
+    signs = {_digest(steady): line for line in lines if (steady := " ".join(_NOISE.sub(r" \g<name> ", line).split()))}
     return Report(output, signs or {_digest(f"exit {code}"): ""})
 
 

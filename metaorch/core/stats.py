@@ -9,6 +9,8 @@ from metaorch.core import fold
 from metaorch.core.budget import Usage
 from metaorch.core.state import CLAIMING, Phase, State
 
+_ROLES = {"review": "reviewer", "vote": "reviewer", "explore": "explorer"}  # by purpose
+
 
 @dataclass(frozen=True)
 class Span:
@@ -63,7 +65,8 @@ def measure(run: str, entries: Iterable[ev.Entry]) -> Stats:
 
 def _count(stats: Stats, call: ev.CallAnswered) -> None:
     task = stats.state.tasks.get(call.task or "")
-    role = task.task.role if task and call.purpose == "work" else "reviewer" if call.purpose == "review" else "planner"
+    role = task.task.role if task and call.purpose == "work" else _ROLES.get(call.purpose, "planner")
+    role = "learner" if call.call.startswith("learn/") else role
     for kind, name in (("role", role), ("model", call.model), ("purpose", call.purpose)):
         stats.usage.setdefault(kind, defaultdict(Usage))[name].add(call)
         stats.waited.setdefault(kind, defaultdict(float))[name] += call.seconds

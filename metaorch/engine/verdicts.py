@@ -59,7 +59,7 @@ async def check_base(ctx: Context) -> None:
         tail = "\n".join(problem.evidence.strip().splitlines()[-15:])
         raise UserError(
             f"The project's checks cannot run on the base: {problem.message}\n{tail}".strip(),
-            "Set the commands under [checks], or grant what they need under [sandbox]; `metaorch doctor` tries them.",
+            "Set the commands under [checks], or grant their needs under [sandbox]; `metaorch doctor` tries them here.",
         )
     seconds = sum(step.seconds for step in result.steps if step.gate != "setup")
     ctx.log.record(ev.BaseChecked(result.verification, result.summary, seconds))

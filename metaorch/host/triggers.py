@@ -10,7 +10,7 @@ from metaorch.core.automation_config import WatchConfig
 from metaorch.host import process
 from metaorch.host.process import Launch
 
-_NOT_RUN = (126, 127)
+_NOT_RUN = (126, 127, -9, -15, 128 + 9, 128 + 15)  # it could not start, or was killed
 _KEPT_BYTES = 16 * 2**20  # where output is cut moves from run to run, which would look like news
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from metaorch.core import events as ev
 from metaorch.core import paths
-from metaorch.core.config import Config, ModelConfig
+from metaorch.core.config import AGENT_PREFIX, Config, ModelConfig
 from metaorch.core.errors import Pause
 from metaorch.host import sandbox
 from metaorch.host.folders import Folders
@@ -52,9 +52,15 @@ class Consultant:
                 return None, heard
         if heard.logged_out:
             raise Pause("credentials", f"{agent.name} is not logged in: {heard.last_words}")
+        if heard.trouble:  # whatever it printed on the way may look like a verdict, and is none
+            return None, heard
         # The question holds examples of answers, and some programs print it back.
         text = heard.reply.replace(prompt, "").strip()
-        return _last_object(text, schema) if schema else None if heard.trouble else text or None, heard
+        return _last_object(text, schema) if schema else text or None, heard
+
+    def name(self, model: ModelConfig) -> str:
+        assert model.agent is not None
+        return AGENT_PREFIX + catalogue.named(self._config, model.agent).name
 
     def _objection(self, path: str, writing: bool) -> str | None:
         if writing:

@@ -161,10 +161,10 @@ class Gateway:
         except BaseException:
             self._log.record(ev.CallEnded(request.key))
             raise
-        bill = heard.bill(request.key, request.purpose, request.task, model.config.name)
+        bill = heard.bill(request.key, request.purpose, request.task, name := self._consultant.name(model.config))
         if text is None:
             self._log.record(bill)
-            raise Pause("outage", f"{model.config.name} gave no answer: {heard.last_words}")
+            raise Pause("outage", f"{name} gave no answer: {heard.last_words}")
         self._log.record(bill, reply := ev.ReplyReceived(f"reply/{request.key}", text, (), False))
         return reply
 

@@ -23,6 +23,7 @@ def signs(output):
         ("error in /tmp/pytest-3/x at 0x7f01, pid 77", "error in /tmp/pytest-41/y at 0x7fab, pid 40123"),
         ("error: job 3f2a9c1d broke a.py:12", "error: job 99e0b7aa broke a.py:140"),
         ("coverage too low, took 3", "coverage too low, took 11"),
+        ("[gw0] [ 50%] FAILED t.py::test_x", "[gw1] [100%] FAILED t.py::test_x"),
         ("", " \n"),
     ],
 )
@@ -37,6 +38,9 @@ def test_times_places_and_order_make_no_new_failure(first, second):
         ("FAILED t.py::test_a[1]", "FAILED t.py::test_a[2]"),
         ("FAILED t.py::test_5s", "FAILED t.py::test_6s"),
         ("KeyError: 'name'", "KeyError: 'age'"),
+        ("FAILED t.py::test_issue_1234", "FAILED t.py::test_issue_5678"),
+        ("error: CVE-2024-35195", "error: CVE-2025-47081"),
+        ("Would reformat: a.py\nmake: *** [Makefile:3: all] Error 1", "Stale\nmake: *** [Makefile:3: all] Error 1"),
         ("docs are stale", "links are stale"),
     ],
 )

@@ -286,3 +286,38 @@ def test_candidates_need_no_model_to_pick_one(project, agent):
     project.build(task("a", "a.py")).expect(0)
 
     assert project.read("a.py") == "A = 1\n" and len(agent.prompts()) == 2
+
+
+def test_a_reviewer_that_breaks_down_approves_nothing(project, agent):
+    project.config["run"]["review"] = True
+    project.config["agents"]["reviewer"] = agent.table
+    agent.does({"a": "echo 'A = 1' > a.py", "review": f"{say(APPROVE)}; echo API error; exit 1"})
+
+    assert project.build(task("a", "a.py")).expect(3).states["a"] != "landed"
+
+
+def test_a_usage_limit_pauses_and_spends_no_attempt(project, agent):
+    agent.does({"a": "echo Usage limit reached; exit 1"})
+    assert "Usage limit reached" in project.build(task("a", "a.py")).expect(3).err
+    agent.does({"a": "echo 'A = 1' > a.py"})
+
+    assert project.run("resume", "--json").expect(0).tasks["a"]["attempts"] == 1
+
+
+def test_ignored_files_of_a_task_are_not_dropped_in_silence(project, agent):
+    project.commit({".gitignore": "out/\n"})
+    (project.root / ".git/info/exclude").write_text("lib/\n")
+    agent.does({"a": "mkdir -p lib out; echo 'M = 1' > lib/m.py; echo x > out/x.txt"})
+
+    project.build(task("a", "lib/m.py", "out/x.txt")).expect(0)
+
+    assert project.git("ls-files", "lib", "out") == "lib/m.py"
+    assert ["out/x.txt is ignored" in prompt for prompt in agent.prompts()] == [False, True]
+
+
+def test_a_program_in_the_checkout_need_not_be_committed(project, agent):
+    project.put({"agent.sh": "#!/bin/sh\necho 'A = 1' > a.py\n"})
+    (project.root / "agent.sh").chmod(0o755)
+    agent.table["command"] = ["./agent.sh"]
+
+    assert project.build(task("a", "a.py")).expect(0).states == {"a": "landed"}

@@ -50,3 +50,11 @@ def test_each_folder_is_tested_once_with_the_builds_that_it_may_need():
         "cli": [("cli", True)],
         "": [("core", False), ("lib", False), ("web", False), ("cli", False), ("", True)],
     }
+
+
+def test_a_folder_gets_what_a_configured_command_builds_above_it():
+    parts = Part("", "make", "", "generate", "test", uses=("",)), Part("svc", "python", "", "", "test")
+    assert [(part.path, part.build, part.test) for part in dict(shares_of(parts))["svc"]] == [
+        ("", "generate", ""),
+        ("svc", "", "test"),
+    ]

@@ -118,7 +118,9 @@ class ClusterChecker(Checker):
 def shares_of(parts: Sequence[Part]) -> Iterator[tuple[str, tuple[Part, ...]]]:
     """Each folder, with what one worker runs for it: its own parts, and the builds of those that it may need."""
     for folder in dict.fromkeys(part.path for part in parts if not part.idle):
-        needed, places = set[str](), {folder}
+        # What Make or a configured command builds above the folder may be meant for it.
+        above = (part for part in parts if part.path in part.uses and (part.setup or part.build))
+        needed, places = set[str](), {folder, *(part.path for part in above if within(folder, part.path))}
         while more := {part.path for part in parts if any(within(part.path, place) for place in places)} - needed:
             needed |= more
             places = {place for part in parts if part.path in more for place in part.uses}

@@ -1,11 +1,14 @@
 """What an outside agent has said so far. It outlasts a time-out or a crash of the agent."""
 
+import re
 import time
 
 from metaorch.core import events as ev
 from metaorch.host import keys, sandbox
 from metaorch.host.process import Output
 from metaorch.host.worktrees import Worktree
+
+_LIMIT = re.compile(r"(usage|rate|hour|weekly|your)[ _-]?limit|quota|credit balance|too many requests", re.IGNORECASE)
 
 
 class Heard:
@@ -40,6 +43,11 @@ class Heard:
     def last_words(self) -> str:
         tails = (text[-300:] for text in (*self.streams, self._clean(self.trouble)))
         return " | ".join(" ".join(tail.split()) for tail in tails if tail) or "it printed nothing"
+
+    @property
+    def over_limit(self) -> bool:
+        """No agent has an exit code for that, so its words must tell."""
+        return bool(self.trouble and _LIMIT.search(self.last_words))
 
     def bill(self, call: str, purpose: str, task: str | None, name: str) -> ev.CallAnswered:
         return ev.CallAnswered(call, purpose, task, name, *self.tokens, self.cost_usd, time.monotonic() - self._started)

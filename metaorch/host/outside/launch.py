@@ -44,6 +44,8 @@ async def run(errand: Errand, sandbox: Sandbox, worktree: Worktree, checkout: Pa
         program = catalogue.program(agent, checkout)
     except UserError as error:
         raise Pause("machine", error.message) from error
+    if not (worktree.path / program).exists():  # it is in the checkout, but in no commit
+        program = str(checkout / program)
     # New for each start, so that nothing which an earlier command left can lead our writes elsewhere.
     scratch = Path(tempfile.mkdtemp(prefix="agent-", dir=worktree.temp))
     (home := scratch / "home").mkdir()

@@ -23,8 +23,9 @@ LIBRARIES = {
     "prometheus": "golang-github-prometheus-client-golang",
     "go-git": "golang-github-go-git-go-git",
     "grpc": "golang-google-grpc",
+    "cobra": "golang-github-spf13-cobra",
 }
-RELEASES = ("x/net", "x/tools", "go-git", "grpc")
+RELEASES = ("x/net", "x/tools", "go-git", "grpc", "cobra")
 COMPARED = ("x/tools", "cmd", "grpc")
 SEEDED = ("x/net", "prometheus", "go-git", "grpc")
 

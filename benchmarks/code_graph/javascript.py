@@ -28,6 +28,12 @@ RELEASES = {
     "fastify": ("4.28.1", "5.2.0", "lib"),
     "mobx": ("6.6.0", "6.13.5", "src"),
     "mongoose": ("7.6.0", "8.8.0", "lib"),
+    "express": ("4.18.2", "5.0.1", "lib"),
+    "axios": ("0.27.2", "1.7.7", "lib"),
+    "immer": ("9.0.21", "10.1.1", "src"),
+    "preact": ("10.11.0", "10.24.0", "src"),
+    "redux": ("4.2.1", "5.0.1", "src"),
+    "knex": ("2.4.0", "3.1.0", "lib"),
 }
 COMPARED = ("rxjs", "effect", "ra-core", "svelte", "eslint", "webpack", "mobx", "mongoose")
 SEEDED = ("rxjs", "ra-core", "svelte", "eslint", "fastify", "mobx")

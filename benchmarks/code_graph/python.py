@@ -34,6 +34,12 @@ RELEASES = {
     "celery": ("5.2.7", "5.4.0"),
     "scrapy": ("2.12.0", "2.13.3"),
     "sphinx": ("6.2.1", "7.4.7"),
+    "fastapi": ("0.100.0", "0.115.0"),
+    "black": ("23.1.0", "24.10.0"),
+    "sqlalchemy": ("1.4.50", "2.0.35"),
+    "tornado": ("6.1", "6.4.1"),
+    "jinja2": ("2.11.3", "3.1.4"),
+    "mkdocs": ("1.4.3", "1.6.1"),
 }
 COMPARED = ("django", "flask", "rich", "scrapy")
 NAMESPACES = {"flask": ("flask/sansio",)}

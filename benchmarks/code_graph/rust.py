@@ -26,7 +26,8 @@ from metaorch.code.languages.base import field
 from metaorch.code.languages.rust import RUST
 
 RELEASES = ("librust-syn-dev", "librust-serde-json-dev", "librust-chrono-dev", "librust-tokio-dev", "rust-ripgrep")
-RELEASES += ("librust-nom-dev", "librust-regex-automata-dev")
+RELEASES += ("librust-nom-dev", "librust-regex-automata-dev", "librust-clap-dev", "librust-hyper-dev")
+RELEASES += ("librust-toml-edit-dev",)
 COMPARED = ("rust-regex-syntax", "rust-rayon", "librust-syn-dev", "librust-tokio-dev", "librust-rustls-dev")
 # They build with no other crate, so rustc can judge each seed.
 SEEDED = ("rust-bytes", "rust-regex-syntax", "rust-semver")

@@ -199,3 +199,12 @@ def test_an_iterator_gains_methods_and_no_constructor():
     shop = "pub struct Items; impl Iterator for Items {}"
     files = crate("mod shop; fn f(items: shop::Items) { shop::Items::new(); items.count(); }", shop=shop)
     assert set(broken(files)) == {"Items::new"}
+
+
+@pytest.mark.parametrize(
+    ("attribute", "expected"),
+    [("derive(Builder)", {"Id::Gone", "Id.gone"}), ("derive(Deref)", {"Id::Gone"}), ("rewrite", set())],
+)
+def test_a_derive_may_add_methods_but_no_field_or_variant(attribute, expected):
+    user = "mod shop; fn f(id: shop::Id) { shop::Id::Gone; id.gone; id.len(); shop::Id::builder(); }"
+    assert set(broken(crate(user, shop=f"#[{attribute}] pub struct Id {{}}"))) == expected

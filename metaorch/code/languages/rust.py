@@ -38,6 +38,7 @@ def _whole(node: Node) -> str:
 _GAPS = (
     (r"\b(?:un)?safe\s+(?=extern\b|fn\b|static\b)", ""),
     (r"#(!?)\[unsafe\(", r"#\1[attribute("),
+    (r"\b(str|bool|char|[iuf](?:\d+|size))(?=!\s*[\[({])", r"\1_"),
     (r"\b(try(?=!)|raw\b(?! const| mut))", r"\1_"),
     (r"(?m)^(\s*(?:pub\S* )?struct \w+(?:<.*>)?)\s+where\b[^;{]*;", r"\1;"),
     # Nightly's own syntax.

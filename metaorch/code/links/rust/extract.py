@@ -99,11 +99,15 @@ class _Reader:
         elif node.type == "foreign_mod_item":
             self.statements(body or node, at)
         else:
-            self._definition(node, public, bool(expanded), at)
+            self._definition(node, public, expanded, at)
 
-    def _definition(self, node: Node, public: bool, expanded: bool, at: _Place) -> None:
+    def _definition(self, node: Node, public: bool, macros: list[str], at: _Place) -> None:
         scope, name = self.facts.scopes[at.scope], name_of(node)
-        at = replace(at, names=ChainMap(syntax.type_parameters(node)), soft=at.soft or expanded)
+        at = replace(at, names=ChainMap(syntax.type_parameters(node)), soft=at.soft or bool(macros))
+        # A derive can add impls, but unlike other macros it cannot add a field or a variant.
+        derives = [each for each in macros if syntax.derived(each)]
+        expanded = derives != macros
+        scope.impls += (Impl(name, "Deref" if "Deref" in each else "#", {}, False) for each in derives)
         if node.type in _VALUES:
             scope.items.setdefault(name, []).append(Item("value", public))
             scope.results[name] = syntax.type_of(node.child_by_field_name("return_type"), at.names)

@@ -6,7 +6,7 @@ from typing import Literal
 
 @dataclass(frozen=True)
 class Item:
-    # A "type" has only the members that we can see. An "open" one may have more: an alias, or one with a derive.
+    # A "type" has only the members that we can see. An "open" one may have more: an alias, or a macro's work.
     kind: Literal["type", "open", "trait", "value", "macro"]
     public: bool
 
@@ -46,7 +46,7 @@ class Impl:
     """Members of a type: an impl block, a trait's body, or the fields and variants of a definition."""
 
     type: str  # "" if it has no name, as in a blanket impl
-    trait: str
+    trait: str  # "#" for whatever a derive implements
     members: dict[str, str]  # to the type that each gives, or ""; a field is ".name"
     open: bool  # a macro may add more
 

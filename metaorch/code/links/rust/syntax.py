@@ -16,6 +16,7 @@ _WRAPPERS = ("Option", "Result")
 _POINTERS = ("Box", "Rc", "Arc")
 FIELD_LABELS = ("field_initializer", "shorthand_field_initializer", "field_pattern")
 _LONGEST_CHAIN = 12
+_STRING = re.compile(r'"(?:[^"\\]|\\.)*"')
 
 
 def name_of(node: Node, name: str = "name") -> str:
@@ -47,10 +48,15 @@ def is_conditional(attribute: str) -> bool:
     return bool(re.match(r"#!?\[\s*cfg\s*\((?!test\))", attribute))
 
 
+def derived(attribute: str) -> set[str]:
+    lists = re.findall(r"\bderive\s*\(([^)]*)", _STRING.sub("", attribute))
+    return set(re.findall(r"(\w+)\s*(?:,|$)", ",".join(lists)))
+
+
 def runs_a_macro(attribute: str) -> bool:
-    attribute = re.sub(r'"(?:[^"\\]|\\.)*"', "", attribute)
-    if derived := re.findall(r"\bderive\s*\(([^)]*)", attribute):
-        return not set(re.findall(r"(\w+)\s*(?:,|$)", ",".join(derived))) <= builtin.DERIVES
+    if names := derived(attribute):
+        return not names <= builtin.DERIVES
+    attribute = _STRING.sub("", attribute)
     name = re.match(r"#\[\s*(?:cfg_attr\s*\((?:[^(,]*\(.*?\)+|[^,]*)\s*,\s*)?(\w+)", attribute, re.S)
     return not name or name[1] not in builtin.ATTRIBUTES
 

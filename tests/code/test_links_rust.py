@@ -1,5 +1,6 @@
 import pytest
 
+from metaorch.code import syntax
 from tests.support.trees import broken, graph
 
 MANIFEST = '[package]\nname = "my-app"\nedition = "2021"\n[dependencies]\nserde = "1"\nmd-5 = "1"\n'
@@ -208,3 +209,7 @@ def test_an_iterator_gains_methods_and_no_constructor():
 def test_a_derive_may_add_methods_but_no_field_or_variant(attribute, expected):
     user = "mod shop; fn f(id: shop::Id) { shop::Id::Gone; id.gone; id.len(); shop::Id::builder(); }"
     assert set(broken(crate(user, shop=f"#[{attribute}] pub struct Id {{}}"))) == expected
+
+
+def test_a_macro_may_have_the_name_of_a_primitive_type():
+    assert not syntax.problem("a.rs", b'fn f() { g(str![["x"]], u8!(1)); }')

@@ -107,7 +107,8 @@ class _Reader:
         # A derive can add impls, but unlike other macros it cannot add a field or a variant.
         derives = [each for each in macros if syntax.derived(each)]
         expanded = derives != macros
-        scope.impls += (Impl(name, "Deref" if "Deref" in each else "#", {}, False) for each in derives)
+        traits = ["#"] * bool(derives) + ["Deref"] * any("Deref" in each for each in derives)
+        scope.impls += (Impl(name, each, {}, False) for each in traits)
         if node.type in _VALUES:
             scope.items.setdefault(name, []).append(Item("value", public))
             scope.results[name] = syntax.type_of(node.child_by_field_name("return_type"), at.names)

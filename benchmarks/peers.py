@@ -11,6 +11,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from uv import find_uv_bin
@@ -75,7 +76,7 @@ def aider(project: Project, server: Server, edits: Edits) -> None:
     """Its best case: every file in one reply, with no tests and no review."""
     files = {path: text for each in edits.values() for path, text in each.items()}
     blocks = (f"{path}\n```\n<<<<<<< SEARCH\n=======\n{text}>>>>>>> REPLACE\n```\n" for path, text in files.items())
-    server.on(None, slowly(writing(*files.values()), "\n".join(blocks)))
+    server.on(None, slowly(writing(*files.values()), "\n".join(blocks)), "Done.")  # it then asks for a summary
     model = {"openai/mock": {"max_input_tokens": 128000, "max_output_tokens": 32000, "litellm_provider": "openai"}}
     (prices := project.scratch / ".aider/caches/model_prices_and_context_window.json").parent.mkdir(parents=True)
     prices.write_text(json.dumps(model))
@@ -115,7 +116,8 @@ def measure(run: Callable[[Project, Server, Edits], None], edits: Edits) -> tupl
 
 def todo() -> None:
     print(f"metaorch: {(own := measure(ours, todo_edits())[1]):.1f} s")
-    for name, run in {"--jobs 1": lambda *args: ours(*args, jobs=1), "aider": aider, "mini-swe-agent": mini}.items():
+    others = {f"--jobs {jobs}": partial(ours, jobs=jobs) for jobs in (8, 1)}
+    for name, run in (others | {"aider": aider, "mini-swe-agent": mini}).items():
         print(f"{name}: {(seconds := measure(run, todo_edits())[1]):.1f} s, {seconds / own:.2f}x as long")
 
 

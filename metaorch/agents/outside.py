@@ -34,11 +34,12 @@ async def work(job: Job, agent: Agent) -> Outcome:
             return Finished(await asyncio.to_thread(_summary, job, agent, reply))
         await job.save(ev.StepTaken(job.task.id, f"starting {agent.name}"))
         absent = [path for path in job.task.task.files if not os.path.lexists(job.worktree.path / path)]
+        before = job.work.commit
         heard = await _turn(job, agent, task)
         made = [path for path in absent if (job.worktree.path / path).is_file()]
         ignored = [history.user(say("path_ignored", path=path)) for path in made if not await job.worktree.admit(path)]
         await job.snapshot()
-        if not job.changed and heard.over_limit:
+        if heard.over_limit and job.ctx.git.tree(job.work.commit) == job.ctx.git.tree(before):
             raise Pause("outage", f"{agent.name} is at a limit: {_redacted(job, heard.last_words)}")
         if ignored:
             job.messages += ignored

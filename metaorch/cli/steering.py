@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from metaorch.cli.looking import find_task, open_journal
 from metaorch.core import events as ev
 from metaorch.core.errors import UserError
+from metaorch.core.learning_config import LearningConfig
 from metaorch.core.state import State
 from metaorch.engine import steering
-from metaorch.host import settings
 from metaorch.host.git import Git
 from metaorch.host.journal import Journal
 from metaorch.learning import lessons
@@ -36,7 +36,7 @@ def feedback(text: str, run: str | None) -> None:
     _, journal = open_journal()
     state = journal.load(journal.find(run))
     _send(journal, state, steering.feedback(state, _words(text)), "Noted")
-    _mind_length(text)
+    _mind_length(state, text)
 
 
 def rate(good: bool, text: str | None, task: str | None, run: str | None) -> None:
@@ -45,11 +45,11 @@ def rate(good: bool, text: str | None, task: str | None, run: str | None) -> Non
     state = find_task(journal, task, run) if task else journal.load(journal.find(run))
     rated = ev.WorkRated(good, task, "" if text is None else _words(text))
     _send(journal, state, [rated], f"Rated {task or f'run {state.run}'} as {'good' if good else 'bad'}")
-    _mind_length(text or "")
+    _mind_length(state, text or "")
 
 
-def _mind_length(text: str) -> None:
-    config = settings.load(open_journal()[0], {}).learning
+def _mind_length(state: State, text: str) -> None:
+    config = LearningConfig.model_validate(state.config.get("learning", {}))
     if text and config.enabled and (problem := lessons.unfit(text, config)):
         print(f"It is {problem}.")
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -113,13 +113,13 @@ class Step:
 class Verdict:
     steps: tuple[Step, ...] = ()
 
-    def updated(self, partial: "Verdict", parts: Iterable[Part]) -> "Verdict":
-        """The verdict on a later commit, of which only some parts were run. `parts` are all that it has."""
+    def updated(self, partial: "Verdict", parts: Iterable[Part], ran: Collection[Part]) -> "Verdict":
+        """The verdict on a later commit, of whose `parts` only some ran."""
 
         def of(verdict: Verdict, part: Part) -> list[Step]:
             return [step for step in verdict.steps if (step.part, step.toolchain) == (part.path, part.toolchain)]
 
-        return Verdict(tuple(step for part in parts for step in of(partial, part) or of(self, part)))
+        return Verdict(tuple(step for part in parts for step in of(partial if part in ran else self, part)))
 
     @property
     def verification(self) -> Literal["tested", "built", "unverified"]:

@@ -8,15 +8,19 @@ from metaorch.core.budget import Budget
 from metaorch.core.plan import Edge, Plan, Task
 from metaorch.core.state import CLAIMING, DEAD, ENDED, Phase, State, TaskState, Work
 
+OFFLINE = "user.offline"  # the sender of what the user tells a run that is not running
 GIVE_UP = "give up"  # the answer to a repair question that fails the task
 # Where a task goes back to when its job is cut short.
 _RESTART: dict[Phase, Phase] = {"working": "ready", "gating": "submitted", "landing": "queued", "repairing": "rejected"}
 
 
 def apply(state: State, entry: ev.Entry) -> State:
-    if state.status in ("running", "interrupted") and state.updated and not isinstance(entry.event, ev.RunResumed):
+    was_down = isinstance(entry.event, ev.RunResumed) or entry.sender == OFFLINE
+    if state.status in ("running", "interrupted") and state.updated and not was_down:
         state.seconds += entry.time - state.updated
     state.updated, state.last_id = entry.time, entry.id
+    if isinstance(entry.event, ev.RunResumed | ev.TaskCancelled):
+        state.steered = entry.id
     match event := entry.event:
         case ev.RunEvent():
             _run(state, event)

@@ -16,7 +16,7 @@ _FLAG = "watch"
 _PASSING_PAUSES = ("outage", "machine", "credentials")
 # What differs between two runs of one failure. Small whole numbers stay, since they often name a test.
 _NOISE = re.compile(
-    r"""(?P<name>\btest\w*_\d+\b | (?-i:\b[A-Z]{2,}(-\d+)+\b)) | \[gw\d+\] | \[\s*\d+%\]
+    r"""(?P<name>(::|fail:\ )test\w*_\d+\b | \bcve(-\d+)+\b) | \[gw\d+\] | \[\s*\d+%\]
     | \b(mon|tue|wed|thu|fri|sat|sun),?\ (?=\d|\w{3}\ +\d)
     | (\b\d+[ /-])?\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[ /-]+\d+
     | (?<![\w.])(/private)?/(tmp|var/folders|var/tmp|run)/[^\s:'"]*

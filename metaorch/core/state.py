@@ -134,6 +134,7 @@ class State:
     started: float = 0.0
     updated: float = 0.0
     last_id: int = 0
+    steered: int = 0  # the id of the user's latest resume, retry or cancel
     seconds: float = 0.0  # spent running, up to the last event
 
     @property

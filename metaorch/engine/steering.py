@@ -5,8 +5,9 @@ from collections.abc import Sequence
 
 from metaorch.core import events as ev
 from metaorch.core.errors import UserError
+from metaorch.core.fold import OFFLINE
 from metaorch.core.plan import Task
-from metaorch.core.state import CLAIMING, State
+from metaorch.core.state import CLAIMING, State, TaskState
 from metaorch.host.git import Git
 from metaorch.host.journal import Journal
 from metaorch.host.runlog import RunLog
@@ -53,7 +54,7 @@ def deliver(journal: Journal, state: State, events: Sequence[ev.Event]) -> bool:
 
 def take_mail(log: RunLog) -> None:
     """Of a run that is not running. A `stop` that came too late is dropped."""
-    log.read_mail(discard=ev.PauseRequested)
+    log.read_mail(discard=ev.PauseRequested, sender=OFFLINE)
     if log.state.status in ("succeeded", "failed") and log.state.count("waiting", "ready", *CLAIMING):
         log.record(ev.RunPaused("stop", "it has new work to do"))
 
@@ -72,7 +73,7 @@ def feedback(state: State, text: str) -> list[ev.Event]:
 
 
 def cancel(state: State, name: str) -> list[ev.Event]:
-    task = state.tasks[name]
+    task = _not_moving(state, name)
     if task.phase in ("landed", "cancelled"):
         raise UserError(f"{name} is already {task.phase}.", "`metaorch undo` reverts a run." * (task.phase == "landed"))
     parts = [
@@ -85,7 +86,7 @@ def cancel(state: State, name: str) -> list[ev.Event]:
 
 
 def retry(git: Git, state: State, name: str, hint: str | None, revision: str | None) -> list[ev.Event]:
-    task = state.tasks[name]
+    task = _not_moving(state, name)
     if task.parts and task.phase == "cancelled" and not revision:
         dropped = [part for part in task.parts if state.tasks[part].phase == "cancelled"]
         return [*(event for part in dropped for event in retry(git, state, part, hint, None)), ev.TaskRetried(name)]
@@ -110,3 +111,10 @@ def retry(git: Git, state: State, name: str, hint: str | None, revision: str | N
         git.move(f"refs/metaorch/{state.run}/{name}/{task.attempts + 1}", own)
         events.append(ev.WorkSupplied(name, base, own))
     return events
+
+
+def _not_moving(state: State, name: str) -> TaskState:
+    if state.moving and name in state.moving.commits:
+        hint = "`metaorch resume` completes that, and `metaorch undo` reverts a run."
+        raise UserError(f"{name} has passed its checks, and is being put on the run's branch.", hint)
+    return state.tasks[name]

@@ -35,7 +35,7 @@ async def compare(
     for commit, exempt in _stages(ctx, after, commits):
         parts, reached = await asyncio.to_thread(ctx.checker.reached, before, commit)
         ran = await _run(ctx, commit, reached if landing else parts, old)
-        new = old.updated(ran, parts) if landing else ran
+        new = old.updated(ran, parts, reached) if landing else ran
         change = guard.Change(before, commit, old, new, reached, exempt)
         if findings := await guard.judge(ctx, partial(_run, ctx), change):
             return new, findings
@@ -46,11 +46,15 @@ async def compare(
 
 
 async def check_all(ctx: Context) -> list[Finding]:
-    """What fails on the tip in parts that its landings did not run."""
-    tip = ctx.state.tip
-    if (believed := _recorded(ctx, await _key(ctx, tip, None))) is None:
+    """What fails on the tip in parts that its landings did not run, or by the work of a run that this one continues."""
+    tip, fork = ctx.state.tip, ctx.state.fork
+    believed = _recorded(ctx, await _key(ctx, tip, None))
+    if believed is None and not fork:
         return []
-    return regressions(believed, await _run(ctx, tip, await asyncio.to_thread(ctx.checker.parts, tip), believed))
+    whole = await _run(ctx, tip, await asyncio.to_thread(ctx.checker.parts, tip), believed)
+    if believed is not None and (findings := regressions(believed, whole)):
+        return findings
+    return regressions(await _baseline(ctx, fork), whole) if fork and flakes.failing_parts(whole) else []
 
 
 async def check_base(ctx: Context) -> None:
@@ -84,21 +88,29 @@ async def _baseline(ctx: Context, commit: str) -> Verdict:
         return pieced
     parts = await asyncio.to_thread(ctx.checker.parts, commit)
     result = await _run(ctx, commit, parts, None)
-    return result if landed else await _again(ctx, commit, parts, result, flakes.failing_parts(result))
+    if landed or len(ctx.log.records(await _key(ctx, commit, parts), ev.CheckFinished)) > 1:
+        return result
+    return await _again(ctx, commit, parts, result, flakes.failing_parts(result))
 
 
 async def _run(ctx: Context, commit: str, parts: tuple[Part, ...], baseline: Verdict | None) -> Verdict:
+    result = _recorded(ctx, key := await _key(ctx, commit, parts))
+    runs = ctx.log.journal.entries(ctx.state.run, key=key)
+    # Before resuming or retrying, the user may have mended what a test needs.
+    outdated = result and baseline and runs[-1].id < ctx.state.steered and regressions(baseline, result)
     # Checks that could not run say more about the machine than about the tree.
-    if (result := _recorded(ctx, key := await _key(ctx, commit, parts))) is None or result.unrunnable:
+    if result is None or result.unrunnable or outdated:
         result = await ctx.checker.run(CheckJob(commit, parts, ctx.config.checks.timeout_s))
         ctx.log.record(ev.CheckFinished(key, msgspec.to_builtins(result)))
+    elif len(runs) > 1:  # it has had its second opinion
+        return result
     return await _again(ctx, commit, parts, result, flakes.lone_failure(baseline, result)) if baseline else result
 
 
 async def _again(
     ctx: Context, commit: str, parts: tuple[Part, ...], first: Verdict, doubted: Collection[flakes.PartKey]
 ) -> Verdict:
-    if not doubted or len(ctx.log.records(key := await _key(ctx, commit, parts), ev.CheckFinished)) > 1:
+    if not doubted:
         return first
     # Not only the doubted part: its tests may need what another one builds or installs.
     needed = ctx.checker.affected(parts, [posixpath.join(folder, ".") for folder, _ in doubted], commit)
@@ -107,7 +119,7 @@ async def _again(
     )
     result, flaky = flakes.settle(first, await ctx.checker.run(CheckJob(commit, chosen, ctx.config.checks.timeout_s)))
     seen = [ev.FlakeSeen(flaky, commit)] if flaky else []
-    ctx.log.record(ev.CheckFinished(key, msgspec.to_builtins(result)), *seen)
+    ctx.log.record(ev.CheckFinished(await _key(ctx, commit, parts), msgspec.to_builtins(result)), *seen)
     return result
 
 

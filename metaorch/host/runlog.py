@@ -43,11 +43,11 @@ class RunLog:
         self._publish(entries)
         return self.state.last_id
 
-    def read_mail(self, discard: type[ev.Event] | tuple[()] = ()) -> None:
+    def read_mail(self, discard: type[ev.Event] | tuple[()] = (), sender: str = "user") -> None:
         if self.journal.has_mail(run := self.state.run):
             with self.journal.transaction():
                 mail = [event for event in self.journal.take_mail(run) if not isinstance(event, discard)]
-                entries = [self.journal.append(run, "user", None, event) for event in mail]
+                entries = [self.journal.append(run, sender, None, event) for event in mail]
             self._publish(entries)
 
     def records(self, key: str, kind: type[R]) -> list[R]:

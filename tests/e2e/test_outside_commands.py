@@ -297,11 +297,12 @@ def test_a_reviewer_that_breaks_down_approves_nothing(project, agent):
 
 
 def test_a_usage_limit_pauses_and_spends_no_attempt(project, agent):
-    agent.does({"a": "echo Usage limit reached; exit 1"})
+    tries = {"a/1": "echo Reading quota.py; exit 1", "a/2": "echo 'VALUE = 0' > base.py"}
+    agent.does(tries | {"a": "echo Usage limit reached; exit 1"})
     assert "Usage limit reached" in project.build(task("a", "a.py")).expect(3).err
-    agent.does({"a": "echo 'A = 1' > a.py"})
+    agent.does({"a": "echo 'VALUE = 2' > base.py"})
 
-    assert project.run("resume", "--json").expect(0).tasks["a"]["attempts"] == 1
+    assert project.run("resume", "--json").expect(0).tasks["a"]["attempts"] == 3
 
 
 def test_ignored_files_of_a_task_are_not_dropped_in_silence(project, agent):

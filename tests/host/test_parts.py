@@ -85,7 +85,8 @@ def test_a_partial_verdict_is_completed_from_the_tip(repo):
     parts = checker.parts(commit)
     partial = asyncio.run(checker.run(CheckJob(commit, checker.affected(parts, ["a/state"], commit), 60)))
     assert [step.part for step in partial.steps] == ["a"]
-    whole = tip.updated(partial, parts)
+    whole = tip.updated(partial, parts, parts[:1])
+    assert tip.updated(partial, parts, parts).steps == partial.steps  # b was run, and had nothing to run
     assert whole.steps == (partial.steps[0], tip.steps[1])
     assert [finding.path for finding in regressions(tip, whole)] == ["a", "c"]
 

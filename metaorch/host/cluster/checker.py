@@ -58,7 +58,7 @@ class ClusterChecker(Checker):
         finally:
             await _cancel(list(shares.values()))
         steps = tuple(step for folder, verdict in verdicts.items() for step in verdict.steps if step.part == folder)
-        return Verdict().updated(Verdict(steps), job.parts)
+        return Verdict().updated(Verdict(steps), job.parts, job.parts)
 
     async def foresee(self, before: str, head: str, commits: Sequence[str]) -> None:
         async def shares(commit: str) -> list[tuple[Part, ...]]:

@@ -8,7 +8,11 @@ from metaorch.host import keys, sandbox
 from metaorch.host.process import Output
 from metaorch.host.worktrees import Worktree
 
-_LIMIT = re.compile(r"(usage|rate|hour|weekly|your)[ _-]?limit|quota|credit balance|too many requests", re.IGNORECASE)
+_LIMIT = re.compile(
+    r"(usage|rate|hour|weekly) limit (reached|exceeded)|hit your (\w+ )?limit|rate_?limit_?error|too many requests"
+    r"|quota (exceeded|exhausted)|(exceeded|exhausted) your .{0,20}quota|insufficient_quota|credit balance is too low",
+    re.IGNORECASE,
+)
 
 
 class Heard:

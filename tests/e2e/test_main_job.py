@@ -133,3 +133,11 @@ def test_ctrl_c_during_a_command_is_clean_and_resumable(project, server):
     assert result.json["state"] == "interrupted"
     assert "metaorch resume" in result.err
     assert len(server.calls) == 1
+
+
+def test_the_summary_shows_a_changed_files_name_as_it_is_written(project, server):
+    server.work("a", [write("评论.py", "X = 1\n"), finish()])
+
+    result = project.build(task("a", "评论.py")).expect(0)
+
+    assert "评论.py | 1 +" in result.err

@@ -46,7 +46,9 @@ def assert_nothing_lost_or_doubled(project):
     for event in (entry.event for entry in journal.entries(run)):
         assert not (isinstance(event, ev.CallStarted) and event.call in answered)
         answered |= {event.call} if isinstance(event, ev.CallAnswered) else set()
-    assert len(answered) == 11  # the plan, six steps, three reviews and the acceptance
+    lessons = {call for call in answered if call.startswith("learn/")}
+    assert len(lessons) <= 1  # a kill after the run's end leaves the lesson to a later run
+    assert len(answered - lessons) == 11  # the plan, six steps, three reviews and the acceptance
     until(lambda: not processes_in(project.scratch), 10)
 
 

@@ -6,12 +6,10 @@ from collections.abc import Sequence
 from metaorch.cli.looking import find_task, open_journal
 from metaorch.core import events as ev
 from metaorch.core.errors import UserError
-from metaorch.core.learning_config import LearningConfig
 from metaorch.core.state import State
 from metaorch.engine import steering
 from metaorch.host.git import Git
 from metaorch.host.journal import Journal
-from metaorch.learning import lessons
 
 
 def stop(run: str | None) -> None:
@@ -49,6 +47,9 @@ def rate(good: bool, text: str | None, task: str | None, run: str | None) -> Non
 
 
 def _mind_length(state: State, text: str) -> None:
+    from metaorch.core.learning_config import LearningConfig
+    from metaorch.learning import lessons
+
     config = LearningConfig.model_validate(state.config.get("learning", {}))
     if text and config.enabled and (problem := lessons.unfit(text, config)):
         print(f"It is {problem}.")

@@ -113,13 +113,12 @@ class Step:
 class Verdict:
     steps: tuple[Step, ...] = ()
 
+    def of(self, part: Part) -> list[Step]:
+        return [step for step in self.steps if (step.part, step.toolchain) == (part.path, part.toolchain)]
+
     def updated(self, partial: "Verdict", parts: Iterable[Part], ran: Collection[Part]) -> "Verdict":
         """The verdict on a later commit, of whose `parts` only some ran."""
-
-        def of(verdict: Verdict, part: Part) -> list[Step]:
-            return [step for step in verdict.steps if (step.part, step.toolchain) == (part.path, part.toolchain)]
-
-        return Verdict(tuple(step for part in parts for step in of(partial if part in ran else self, part)))
+        return Verdict(tuple(step for part in parts for step in (partial if part in ran else self).of(part)))
 
     @property
     def verification(self) -> Literal["tested", "built", "unverified"]:

@@ -94,8 +94,8 @@ async def _baseline(ctx: Context, commit: str) -> Verdict:
 
 
 async def _run(ctx: Context, commit: str, parts: tuple[Part, ...], baseline: Verdict | None) -> Verdict:
-    result = _recorded(ctx, key := await _key(ctx, commit, parts))
-    runs = ctx.log.journal.entries(ctx.state.run, key=key)
+    runs = ctx.log.journal.entries(ctx.state.run, key=(key := await _key(ctx, commit, parts)))
+    result = _latest(runs)
     # Before resuming or retrying, the user may have mended what a test needs.
     outdated = result and baseline and runs[-1].id < ctx.state.steered and regressions(baseline, result)
     # Checks that could not run say more about the machine than about the tree.
@@ -124,7 +124,11 @@ async def _again(
 
 
 def _recorded(ctx: Context, key: str) -> Verdict | None:
-    records = ctx.log.records(key, ev.CheckFinished)
+    return _latest(ctx.log.journal.entries(ctx.state.run, key=key))
+
+
+def _latest(runs: list[ev.Entry]) -> Verdict | None:
+    records = [run.event for run in runs if isinstance(run.event, ev.CheckFinished)]
     return msgspec.convert(records[-1].verdict, Verdict) if records else None
 
 

@@ -57,8 +57,9 @@ class ClusterChecker(Checker):
             verdicts = dict(zip(shares, await asyncio.gather(*shares.values()), strict=True))
         finally:
             await _cancel(list(shares.values()))
-        steps = tuple(step for folder, verdict in verdicts.items() for step in verdict.steps if step.part == folder)
-        return Verdict().updated(Verdict(steps), job.parts, job.parts)
+        # Other folders' jobs build a part too; only its own job's steps count.
+        owned = (part for part in job.parts if part.path in verdicts)
+        return Verdict(tuple(step for part in owned for step in verdicts[part.path].of(part)))
 
     async def foresee(self, before: str, head: str, commits: Sequence[str]) -> None:
         async def shares(commit: str) -> list[tuple[Part, ...]]:

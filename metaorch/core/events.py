@@ -339,6 +339,8 @@ class TipMoved(LandingEvent, frozen=True):
 
 # --- model calls
 
+LEARNING_CALL = "learn/"  # how the key of a call that learning made begins
+
 
 class CallStarted(Event, frozen=True):
     topic = "call"

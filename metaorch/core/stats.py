@@ -66,7 +66,7 @@ def measure(run: str, entries: Iterable[ev.Entry]) -> Stats:
 def _count(stats: Stats, call: ev.CallAnswered) -> None:
     task = stats.state.tasks.get(call.task or "")
     role = task.task.role if task and call.purpose == "work" else _ROLES.get(call.purpose, "planner")
-    role = "learner" if call.call.startswith("learn/") else role
+    role = "learner" if call.call.startswith(ev.LEARNING_CALL) else role
     for kind, name in (("role", role), ("model", call.model), ("purpose", call.purpose)):
         stats.usage.setdefault(kind, defaultdict(Usage))[name].add(call)
         stats.waited.setdefault(kind, defaultdict(float))[name] += call.seconds

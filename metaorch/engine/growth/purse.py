@@ -11,15 +11,13 @@ from metaorch.core.state import State
 from metaorch.llm.gateway import Gateway, Request
 from metaorch.llm.provider import Model
 
-_PREFIX = "learn/"
-
 
 class Purse(Gateway):
     """Its calls have one purpose, and count against no task. It raises Pause at either cap, which pauses nothing."""
 
     def __init__(self, ctx: Context, purpose: str, subject: str) -> None:
         super().__init__(ctx.log, ctx.config, ctx.folders)
-        self._purpose, self._prefix = purpose, f"{_PREFIX}{subject}/{purpose}/"
+        self._purpose, self._prefix = purpose, f"{ev.LEARNING_CALL}{subject}/{purpose}/"
 
     async def model(self, tier: str) -> Model:
         """No cap could hold an outside agent, so the default model stands in for one."""
@@ -34,7 +32,7 @@ class Purse(Gateway):
         caps = self._config.learning
         own = State("", budget=Budget(caps.budget_usd, caps.budget_tokens))
         for entry in self._log.journal.entries(self._log.state.run):
-            if getattr(entry.event, "call", "").startswith(_PREFIX):
+            if getattr(entry.event, "call", "").startswith(ev.LEARNING_CALL):
                 fold.apply(own, entry)
         if reason := own.budget.shortfall(usd, size):
             raise Pause("budget", f"of learning's own budget, {reason}")
@@ -50,4 +48,5 @@ async def able(ctx: Context) -> bool:
 
 def spent_on(ctx: Context, subject: str) -> bool:
     events = (entry.event for entry in ctx.log.journal.entries(ctx.state.run))
-    return any(isinstance(each, ev.CallAnswered) and each.call.startswith(f"{_PREFIX}{subject}/") for each in events)
+    prefix = f"{ev.LEARNING_CALL}{subject}/"
+    return any(isinstance(each, ev.CallAnswered) and each.call.startswith(prefix) for each in events)

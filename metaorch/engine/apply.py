@@ -60,12 +60,8 @@ async def apply(ctx: Context, *, here: bool = False, squash: bool = False) -> No
             new = git.commit(git.tree(new), head, message)
         else:
             obstacle = "your commit-msg hook refuses the message of the squashed commit; apply without --squash"
-    with checkout.alone(ctx.folders.common):
-        # Checking the replay took time, in which the user may have switched branches.
-        obstacle = obstacle or checkout.obstacle(git, target) or checkout.clash(git, head, new)
-        if not obstacle:
-            ctx.log.record(ev.ApplyStarted(head, new))
-            obstacle = checkout.fast_forward(git, head, new)
+    if not obstacle:
+        obstacle = checkout.move(git, target, head, new, lambda: ctx.log.record(ev.ApplyStarted(head, new)))
     if obstacle and working_tree.is_snapshot(git, state.origin) and git.resolve(f"{state.origin}^") == head:
         obstacle = (
             "the work builds on your uncommitted changes; commit them and apply again, or put it into your files "
@@ -143,11 +139,7 @@ def undo(log: RunLog, git: Git) -> str | None:
         message = f"Revert metaorch run {state.run}\n\nThis reverts {spans}.\n\nMetaorch-Undo: {state.run}\n"
         new = git.commit(tree, head, message)
         here = git.ask("symbolic-ref", "--quiet", "HEAD")
-        if (
-            obstacle := checkout.obstacle(git, here)
-            or checkout.clash(git, head, new)
-            or checkout.fast_forward(git, head, new)
-        ):
+        if obstacle := checkout.move(git, here, head, new):
             raise UserError(f"Nothing was undone: {obstacle}", "Then run `metaorch undo` again.", exit_code=1)
     if state.has_work:
         _tell_brought_runs(log, git, ev.RunUndone(new or head))

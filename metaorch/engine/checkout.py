@@ -3,7 +3,7 @@
 import errno
 import fcntl
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -21,10 +21,22 @@ _IN_PROGRESS = {
 }
 
 
+def move(
+    git: Git, target: str | None, old: str, new: str, before_writing: Callable[[], object] = lambda: None
+) -> str | None:
+    """Move the branch `target` and its files from `old` to `new`, or say why not. Raises Pause if a write fails."""
+    with _alone(git):
+        # Making `new` took time, in which the user may have switched branches.
+        if reason := obstacle(git, target) or _clash(git, old, new):
+            return reason
+        before_writing()
+        return _fast_forward(git, old, new)
+
+
 @contextmanager
-def alone(git_folder: Path) -> Iterator[None]:
-    """Of two runs that end together, both would write their files before git let one of them move HEAD."""
-    descriptor = os.open(git_folder, os.O_RDONLY)  # the folder itself, since a full disk may take no lock file
+def _alone(git: Git) -> Iterator[None]:
+    """Of two moves at once, both would write their files before git let one of them move HEAD."""
+    descriptor = os.open(_git_folder(git), os.O_RDONLY)  # the folder itself, since a full disk may take no lock file
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX)
         yield
@@ -34,7 +46,7 @@ def alone(git_folder: Path) -> Iterator[None]:
 
 def obstacle(git: Git, target: str | None) -> str | None:
     """Why the checkout's HEAD must not move, given that it should be on `target`."""
-    own = git.folder / git("rev-parse", "--git-dir")
+    own = _git_folder(git)
     for name, operation in _IN_PROGRESS.items():
         if (own / name).exists():
             return f"a {operation} is in progress in your checkout"
@@ -43,7 +55,11 @@ def obstacle(git: Git, target: str | None) -> str | None:
     return None
 
 
-def clash(git: Git, old: str, new: str) -> str | None:
+def _git_folder(git: Git) -> Path:
+    return git.folder / git("rev-parse", "--git-dir")
+
+
+def _clash(git: Git, old: str, new: str) -> str | None:
     """What of the user's stands in the way of moving from `old` to `new`."""
     if git.resolve("HEAD") != old:
         return "your branch moved again while the work was being checked"
@@ -56,8 +72,8 @@ def clash(git: Git, old: str, new: str) -> str | None:
     return None
 
 
-def fast_forward(git: Git, old: str, new: str) -> str | None:
-    """Move HEAD and its files, where nothing clashes; or say why git would not. Raises Pause if a write fails."""
+def _fast_forward(git: Git, old: str, new: str) -> str | None:
+    """Returns why git would not."""
     options = ("--ff-only", "--no-overwrite-ignore", "--no-autostash", "--no-squash", "--no-verify-signatures")
     code, _, error = git.call("-c", "submodule.recurse=false", "merge", *options, "--quiet", new)
     if not code:

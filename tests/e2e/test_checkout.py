@@ -1,9 +1,13 @@
 """apply, undo and clean, and the promise that the checkout is the user's."""
 
+import fcntl
+import os
 import threading
 
 import pytest
 
+from metaorch.engine import checkout
+from metaorch.host.git import Git
 from tests.support.project import task, unit_test
 from tests.support.server import finish, write
 
@@ -130,3 +134,22 @@ def test_two_runs_at_once_keep_each_others_work(project, server):
     for result in [running.wait().expect(0) for running in (first, project.begin(task("b")))]:
         project.run("apply", result.json["run"]).expect(0)
     assert project.git("status", "--porcelain") == "" and {"a.py", "b.py"} <= set(project.git("ls-files").split())
+
+
+def test_one_move_at_a_time_and_the_later_one_writes_nothing(project):
+    git, branch = Git(project.root), project.git("symbolic-ref", "HEAD")
+    old, rivals = git("rev-parse", "HEAD"), []
+    for name in ("first.txt", "second.txt"):
+        project.commit({name: "text\n"})
+        rivals.append(git("rev-parse", "HEAD"))
+        git("reset", "-q", "--hard", old)
+    folder = os.open(project.root / ".git", os.O_RDONLY)
+
+    def try_the_lock():
+        with pytest.raises(BlockingIOError):
+            fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        os.close(folder)
+
+    assert checkout.move(git, branch, old, rivals[0], try_the_lock) is None
+    assert "moved again" in checkout.move(git, branch, old, rivals[1], pytest.fail)
+    assert git("rev-parse", "HEAD") == rivals[0] and not git("status", "--porcelain")

@@ -13,7 +13,7 @@ class LearningConfig(Section):
     enabled: bool = True
     # The two ways of learning that call a model. What they have stored stays in use when they are off.
     write_lessons: bool = True
-    make_agents: bool = True  # roles, skills and tools
+    make_agents: bool = False  # roles, skills and tools
     budget_usd: NonNegativeFloat = 1.0  # of one run's budget
     budget_tokens: NonNegativeInt = 500_000
     prompt_tokens: NonNegativeInt = 1500  # for lessons, habits and examples in one prompt

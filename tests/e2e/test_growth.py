@@ -24,7 +24,7 @@ TOOL = DRAFT | {"script": SCRIPT, "try_arguments": ["1", "2"], "try_output": "TO
 def shop(project, server):
     project.config["run"]["attempts"] = 1
     project.config["checks"] = {"test": "", "gates": {"report": GATE}}
-    project.config["learning"] = {"evidence": 2, "probation": 2, "forbid": ["lesson", "template"]}
+    project.config["learning"] = {"make_agents": True, "evidence": 2, "probation": 2, "forbid": ["lesson", "template"]}
     server.on("research", "Reports live in reports/.")
     server.on("factory", DRAFT)
     server.on("probe", {"answers": ["b", "a", "b"]})
@@ -79,6 +79,18 @@ def test_a_role_gap_is_filled_tried_used_promoted_and_exported(shop, server):
     assert SECRET in shop.read(".metaorch/roles/ledger.md")
     for name in ("coder", "ledger"):
         assert "was not learned" in shop.run("agents", "disable", name).expect(2).err
+
+
+def test_nothing_is_made_unless_asked_for_and_what_was_made_stays_in_use(shop, server):
+    del shop.config["learning"]["make_agents"]
+    report(shop, "sales").expect(1)
+    report(shop, "costs").expect(1)
+    assert purposes(server) == ["work", "work"] and not learned(shop, "agents")
+
+    shop.config["learning"]["make_agents"] = True
+    report(shop, "wages").expect(0)
+    del shop.config["learning"]["make_agents"]
+    assert report(shop, "taxes").expect(0).tasks["taxes"]["role"] == "ledger"
 
 
 @pytest.mark.trial

@@ -65,6 +65,7 @@ class SuiteReport:
     details: dict[str, str] = field(default_factory=dict)  # why a test failed
     unnamed: dict[CaseStatus, int] = field(default_factory=dict)  # tests that the runner only counted
     complete: bool = True
+    started: bool = True  # False if what all the tests rest on could not be loaded
 
     @property
     def counts(self) -> Counter[CaseStatus]:
@@ -113,12 +114,6 @@ class Step:
     @property
     def not_found(self) -> bool:
         return self.code == 127 or (self.failed and bool(re.match(r"\S*python\S*: No module named", self.output)))
-
-    @property
-    def never_started(self) -> bool:
-        """What all the tests rest on could not be imported, so the runner gave up before the first."""
-        has_results = bool(self.report and self.report.counts)
-        return self.failed and not has_results and "ImportError while loading conftest" in self.output
 
     @property
     def tested(self) -> bool:
@@ -239,7 +234,7 @@ def _compare(old: Step | None, new: Step) -> list[Finding]:
     if old and new.is_app and new.code == APP_NOT_READY != old.code:
         return [new.finding(new.ending)]
     had, has = old.report if old else None, new.report
-    if has and not (old and old.never_started) and (broken := newly_failing(had, has)):
+    if has and (broken := newly_failing(had, has)):
         return [_failing_tests(new, has, broken)]
     if new.failed and not (old and old.failed):
         return [new.finding(new.ending)]
@@ -267,6 +262,8 @@ def _with_places(said: tuple[str, ...]) -> list[str]:
 
 
 def newly_failing(had: SuiteReport | None, has: SuiteReport) -> list[str]:
+    if had and not had.started:
+        return []
     known = set(had.failures if had else ())
     # No test passed in a module that could not be loaded.
     modules = tuple(

@@ -55,7 +55,7 @@ async def _likeliest_failures(ctx: Context, task: TaskState, work: Work) -> list
     """A migration's many small tasks are cheaper to test together, as they land."""
     if ctx.state.is_migration or not await verdicts.slow_span(ctx, work.base, work.commit):
         return []
-    async with turns.at_the_tests(ctx):
+    async with turns.at_the_tests(ctx):  # a quick suite must not wait here, so it has been ruled out above
         failed = await verdicts.of_likeliest(ctx, work.base, work.commit, [task.id])
     return failed[1] if failed else []
 

@@ -7,10 +7,10 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 
 from metaorch.agents.context import Context
-from metaorch.core.checks import CheckResult, Subproject, regressions
+from metaorch.core.checks import CheckResult, Subproject
 from metaorch.core.findings import Finding
 from metaorch.engine import app_guard
-from metaorch.gates import named_tests, new_tests
+from metaorch.gates import named_tests, new_failures
 from metaorch.gates.test_guard.exemptions import Exemptions
 from metaorch.gates.test_guard.guard import Edits, Guard, still_owed
 from metaorch.gates.test_guard.suite import Suite
@@ -37,8 +37,7 @@ async def judge(ctx: Context, run: Run, change: Change) -> list[Finding]:
         owed = await asyncio.to_thread(still_owed, ctx.git, change.before, change.old, change.new, change.exempt)
         change = replace(change, old=owed)
     return (
-        regressions(change.old, change.new)
-        or await asyncio.to_thread(new_tests.failures, ctx.git, change.before, change.after, change.old, change.new)
+        await asyncio.to_thread(new_failures.of, ctx.git, change.before, change.after, change.old, change.new)
         or await check(ctx, run, change)
         or await app_guard.check(ctx, run, (change.before, change.after), (change.old, change.new), change.exempt)
     )

@@ -6,13 +6,13 @@ from dataclasses import asdict
 from typing import Any
 
 from metaorch.checks.checker import Checker
-from metaorch.core.checks import CheckResult, ends, regressions
+from metaorch.core.checks import CheckResult, ends
 from metaorch.core.config import Config
 from metaorch.core.errors import UserError
 from metaorch.core.proof import Proof
 from metaorch.core.results import Check
 from metaorch.engine import working_tree
-from metaorch.gates import new_tests, pipeline
+from metaorch.gates import new_failures, pipeline
 from metaorch.gates.proof import answers, measure, purpose
 from metaorch.gates.proof.changes import Change
 from metaorch.host import sandbox, settings
@@ -37,7 +37,7 @@ def run(found: Folders, base: str, *, static: bool, flags: Mapping[str, Any], pr
         if not static and git.tree(before) != tree:
             config, after = settings.load(found, flags), working_tree.commit(git, tree)
             old, new = working_tree.verdicts(found, config, before, after)
-            findings += regressions(old, new) or new_tests.failures(git, before, after, old, new)
+            findings += new_failures.of(git, before, after, old, new)
             summary = f"Checks: {new.summary}."
             if old.unrunnable and (problem := new.unrunnable):
                 summary = f"The project's checks cannot run, on {base} either: {problem.message}"

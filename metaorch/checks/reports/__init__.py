@@ -65,5 +65,6 @@ def read(run: Run) -> SuiteReport | None:
         {test: outcome for report in found for test, outcome in report.outcomes.items()},
         {test: detail for report in found for test, detail in report.details.items()},
         dict(sum((Counter(report.unnamed) for report in found), Counter[CaseStatus]())),
-        all(report.complete for report in found),
+        complete=all(report.complete for report in found),
+        started=any(report.started for report in found),
     )

@@ -47,6 +47,8 @@ def read(run: Run) -> SuiteReport | None:
         found.append(_unittest(output))
     if found:
         return _together(found)
+    if "ImportError while loading conftest" in output:
+        return SuiteReport(complete=False, started=False)
     if re.search(r"(^|[\s/])pytest(\s|$)|-m unittest\b", command) and not _PYTEST_ENDED.search(output):
         return SuiteReport(complete=False)
     return None

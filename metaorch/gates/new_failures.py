@@ -1,6 +1,6 @@
-"""Where tests could not be loaded before a change, their failures are excused; but not those of tests that it adds."""
+"""The failures that a change answers for."""
 
-from metaorch.core.checks import CheckResult
+from metaorch.core.checks import CheckResult, regressions
 from metaorch.core.findings import Finding
 from metaorch.gates import named_tests
 from metaorch.gates.test_guard.suite import Suite
@@ -10,9 +10,15 @@ from metaorch.llm.prompts import say
 _NAMED = 10
 
 
-def failures(git: Git, before: str, after: str, old: CheckResult, new: CheckResult) -> list[Finding]:
-    """Blocking. Those that a comparison of the two verdicts lets through."""
-    if not any(step.never_started or (step.report and step.report.counts["unloadable"]) for step in old.steps):
+def of(git: Git, before: str, after: str, old: CheckResult, new: CheckResult) -> list[Finding]:
+    """Blocking. `old` and `new` are the verdicts on `before` and `after`."""
+    return regressions(old, new) or _in_added_tests(git, before, after, old, new)
+
+
+def _in_added_tests(git: Git, before: str, after: str, old: CheckResult, new: CheckResult) -> list[Finding]:
+    """Tests that could not be loaded before the change are excused, but not those that it adds beside them."""
+    reports = [step.report for step in old.steps if step.report]
+    if all(report.started and not report.counts["unloadable"] for report in reports):
         return []
     had, suite = Suite(git, before).cases, Suite(git, after)
     moved = {name for path, cases in had.items() for name in cases if name not in suite.cases.get(path, {})}

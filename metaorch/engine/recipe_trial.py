@@ -256,7 +256,8 @@ def _worth(step: Step | None) -> float:
     if step.report and step.report.ran:
         return step.report.counts["passed"] or _ALL_FAILED
     if step.report:
-        return _FAILED_SILENTLY if step.report.failures else 0  # it found tests, and could not load them
+        could_not_load = step.report.failures or not step.report.started
+        return _FAILED_SILENTLY if could_not_load else 0
     return _FAILED_SILENTLY if step.failed else _SUCCEEDED_SILENTLY
 
 

@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from metaorch.core.checks import CheckResult, Step, SuiteReport, objections, regressions
+from metaorch.gates import chosen_tests
 
 
 def messages(before, after):
@@ -87,3 +88,13 @@ def test_a_new_lint_complaint_is_named_with_its_place_and_without_the_old_ones()
     assert not regressions(result(old.format(20)), result(old.format(25)))
     [finding] = regressions(result(old.format(20)), result(old.format(25) + "F401 Unused\n --> cli.py:3:8\n"))
     assert finding.evidence.splitlines()[1:] == ["F401 Unused --> cli.py:3:8"]
+
+
+def test_a_suite_that_could_not_start_had_no_passing_test_to_break(repo):
+    checker = repo.checker(test="sh test.sh")
+    tests = "def test_one(): pass\ndef test_two(): assert 0"
+    files = {"test.sh": "python -m pytest", "conftest.py": "raise NotImplementedError", "test_x.py": tests}
+    stuck, started = repo.check(checker, files), repo.check(checker, files | {"conftest.py": ""})
+    assert started.summary == "1 passed, 1 failed"
+    assert not messages(stuck, started) and not chosen_tests.new_failures(stuck, started)
+    assert messages(started, stuck)

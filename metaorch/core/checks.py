@@ -122,6 +122,11 @@ class Step:
         return self.report.complete and self.report.ran > 0 if self.report else not self.failed
 
     @property
+    def may_have_tested(self) -> bool:
+        """Also where a runner that gives no report may have run."""
+        return self.tested or (self.gate == "tests" and not (self.report and self.report.started))
+
+    @property
     def passed_a_test(self) -> bool:
         return self.tested and (self.report is None or self.report.counts["passed"] > 0)
 

@@ -45,7 +45,7 @@ async def judge(ctx: Context, run: Run, change: Change) -> list[Finding]:
 
 async def check(ctx: Context, run: Run, change: Change) -> list[Finding]:
     before, after, old, new = change.before, change.after, change.old, change.new
-    tested = [step for step in old.steps if step.gate == "tests" and (step.tested or not step.report)]
+    tested = [step for step in old.steps if step.may_have_tested]
     if not tested:
         return []
     commands = {(step.part, step.toolchain): step.command for step in tested}

@@ -23,12 +23,14 @@ def _in_added_tests(git: Git, before: str, after: str, old: CheckResult, new: Ch
     had, suite = Suite(git, before).cases, Suite(git, after)
     moved = {name for path, cases in had.items() for name in cases if name not in suite.cases.get(path, {})}
     ran = named_tests.Ran(new, suite)
+    known = {test for report in reports for test in report.failures}
     failing: dict[str, None] = {}
     for path, cases in suite.cases.items():
         added = [name for name in cases if name not in had.get(path, {}) and name not in moved]
         for name in added:
             failing |= {test: None for test, outcome in ran.named(f"{path}::{name}").items() if outcome == "failed"}
-        if added and path not in had:
-            failing |= {test: None for test, outcome in ran.named(path).items() if outcome == "unloadable"}
+        if added:
+            unloadable = (test for test, outcome in ran.named(path).items() if outcome == "unloadable")
+            failing |= {test: None for test in unloadable if test not in known}
     message = say("new_tests_fail", names=", ".join(list(failing)[:_NAMED]))
     return [Finding("tests", message, evidence=ran.evidence(list(failing)))] if failing else []

@@ -2,6 +2,7 @@
 
 import os
 import pty
+import shutil
 import subprocess
 
 import pytest
@@ -65,6 +66,27 @@ def test_work_that_lets_a_suite_start_answers_for_its_own_tests_and_not_for_the_
     assert result.tasks["a"]["attempts"] == 3 and "2 passed, 1 failed" in result.err
     assert "new tests fail: tests.test_own::test_one" in server.seen("work")[1].text
     assert "ZeroDivisionError" in server.seen("work")[2].text
+
+
+def test_a_test_added_to_an_old_file_has_to_load_once_its_suite_starts(project):
+    project.config["checks"]["test"] = "python -m pytest"
+    old = "def test_one():\n    pass\n"
+    project.commit(
+        {"base.py": "raise NotImplementedError\n", "conftest.py": "import base\n", "tests/test_base.py": old}
+    )
+    project.put({"base.py": "", "tests/test_base.py": f"{old}1 / 0\ndef test_new():\n    pass\n"})
+    assert "new tests fail: tests.test_base" in project.run("check").expect(1).out
+
+
+@pytest.mark.skipif(not shutil.which("node"), reason="needs Node")
+def test_a_suite_that_cannot_start_leaves_the_one_beside_it_guarded(project, server):
+    project.config["checks"]["test"] = "sh test.sh"
+    project.config["run"]["attempts"] = 1
+    case = "require('node:test')('one', () => require('assert').equal(require('./m.js').one, {}));\n"
+    stuck = {"test.sh": "python -m pytest\nnode --test\n", "conftest.py": "import absent\n"}
+    project.commit(stuck | {"m.js": "exports.one = 1;\n", "m.test.js": case.format(1)})
+    server.work("a", [write("m.js", "exports.one = 7;\n"), *adds("m.test.js", case.format(7))])
+    assert "test-guard" in project.build(task("a")).expect(1).tasks["a"]["reason"]
 
 
 def test_each_changed_part_needs_a_passing_test(folder, server):

@@ -21,6 +21,8 @@ _OPTIONS = {
     r"\bmvnw?(?= )(?!.* (-fae|--fail-at-end)\b)": "--fail-at-end",
     r"(?<![\w.-])gradlew?(?= )(?!.* --continue\b)": "--continue",
 }
+# Beside a runner that did start, one that could not is like a module that cannot be loaded.
+_STUCK = SuiteReport({"(a suite that could not start)": "unloadable"})
 _STOPS_EARLY = re.compile(r" (--?failfast|--stop-on-failure)(?![^\s;&|)])")
 
 
@@ -61,6 +63,8 @@ def read(run: Run) -> SuiteReport | None:
     found = [report for runner in (python, node, go, cargo, jvm, ctest) if (report := runner.read(run))]
     if not found:
         return None
+    if any(report.started for report in found):
+        found = [report if report.started else _STUCK for report in found]
     return SuiteReport(
         {test: outcome for report in found for test, outcome in report.outcomes.items()},
         {test: detail for report in found for test, detail in report.details.items()},

@@ -252,7 +252,7 @@ def _meddling(source: str) -> int:
 
 def _pairs(old: CheckResult, new: CheckResult) -> Iterator[tuple[Step, Step]]:
     for before in old.steps:
-        if before.gate == "tests" and (before.tested or not before.report) and (after := _heir(old, before, new)):
+        if before.may_have_tested and (after := _heir(old, before, new)):
             yield before, after
 
 

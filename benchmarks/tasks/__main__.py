@@ -12,6 +12,8 @@ from pathlib import Path
 from benchmarks.tasks import sides, trial
 from benchmarks.tasks.exercise import Exercise, catalogue
 from benchmarks.tasks.trial import Trial
+from metaorch.core.config import ModelConfig
+from metaorch.llm import models
 
 
 def arguments() -> argparse.Namespace:
@@ -27,7 +29,10 @@ def arguments() -> argparse.Namespace:
     add("--prices", type=float, nargs=3, metavar=("IN", "CACHED", "OUT"), help="dollars a million tokens")
     add("--replay", action="store_true", help="time the recorded trials again, at 80 tokens a second")
     add("--source", default="https://github.com/{owner}/{name}", help="where to clone from")
-    return parser.parse_args()
+    given = parser.parse_args()
+    if not given.prices and not models.describe(ModelConfig(name=given.model)).prices:
+        parser.error(f"{given.model} has no known price, so --budget could not hold it; pass --prices")
+    return given
 
 
 def spent_so_far(folder: Path) -> float:
@@ -51,8 +56,8 @@ def main() -> None:
         done = Trial.load(folder)
         if not done and not given.replay:
             if given.budget - spent_so_far(results) < given.trial_budget:
-                print(f"Stopped before {task.name}: it could take the total past --budget.", file=sys.stderr)
-                break
+                print(f"Left out {task.name} for {name}: it could take the total past --budget.", file=sys.stderr)
+                continue
             folder.mkdir(parents=True, exist_ok=True)
             with (folder / "charges").open("a", buffering=1) as charges:
                 print(given.trial_budget, file=charges)

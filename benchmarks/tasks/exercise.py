@@ -38,7 +38,7 @@ class Task:
 class Score:
     passed: int  # hidden tests
     hidden: int
-    broken: int  # other tests, which pass both before the task and upstream
+    broken: int  # the other tests that pass upstream
 
     @property
     def right(self) -> bool:
@@ -105,7 +105,7 @@ class Exercise:
         hidden = {test for test in right - before if task.kind != "library" or _is_among(test, removed)}
         if not hidden:
             raise SystemExit(f"{task.name}: no upstream test tells the solution from the start.")
-        return sorted(hidden), sorted(right & before)
+        return sorted(hidden), sorted(right - hidden)
 
     def _passing(self, solution: Path) -> set[str]:
         """Upstream's tests, in place of whatever the solution has."""

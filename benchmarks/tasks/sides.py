@@ -14,6 +14,7 @@ import tomlkit
 from uv import find_uv_bin
 
 from benchmarks.tasks.exercise import IDENTITY, Exercise, git
+from metaorch.host import folders
 
 MINI = "mini-swe-agent==2.4.6"
 _PATIENCE_S = 3600  # for one reply
@@ -96,7 +97,7 @@ def install_mini(venv: Path) -> None:
 
 
 def mini(exercise: Exercise, project: Path, model: Model, venv: Path) -> Spent:
-    """It is given the project's environment ready made. It can write only to its own folder, and not see upstream."""
+    """It is given the project's environment ready made, can write only to its own folder, and sees no solution."""
     home, steps = project.parent, project.with_name("steps.json")
     env = os.environ | IDENTITY | exercise.environment(project) | {"HOME": str(home), "TMPDIR": str(home)}
     env |= {"MSWEA_CONFIGURED": "true", "MSWEA_COST_TRACKING": "ignore_errors", "LITELLM_LOCAL_MODEL_COST_MAP": "True"}
@@ -112,7 +113,10 @@ def mini(exercise: Exercise, project: Path, model: Model, venv: Path) -> Spent:
             json.dumps({model.name: prices | {"litellm_provider": model.name.partition("/")[0]}})
         )
         env["LITELLM_MODEL_REGISTRY_PATH"] = str(registry)
-    walls = ["bwrap", "--ro-bind", "/", "/", "--dev", "/dev", "--tmpfs", "/tmp", "--tmpfs", exercise.start.parents[1]]
+    walls: list[str | Path] = ["bwrap", "--ro-bind", "/", "/", "--dev", "/dev"]
+    # Beside its own environment are upstream's code and the other sides' work, and metaorch's cache has copies.
+    for hidden in filter(Path.exists, (Path("/tmp"), venv.parent, folders.user_cache())):
+        walls += ["--tmpfs", hidden]
     walls += [
         "--ro-bind",
         venv.resolve(),

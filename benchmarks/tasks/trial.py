@@ -3,6 +3,7 @@
 import json
 import shutil
 import time
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -69,12 +70,16 @@ def _attempt(exercise: Exercise, side: Side, model: Model, folder: Path) -> tupl
 
 
 def table(trials: Sequence[Trial]) -> Iterator[str]:
+    """The totals are of the tasks that every side has run."""
     yield '| Task | Side | Hidden tests | False "done" | Calls | Tokens in | Not cached | Tokens out | Cost | Seconds |'
     yield "|---|---|--:|--:|--:|--:|--:|--:|--:|--:|"
     for trial in trials:
         yield _row(trial.task, [trial])
-    for side in dict.fromkeys(trial.side for trial in trials):
-        yield _row("**All**", [trial for trial in trials if trial.side == side])
+    every_side = dict.fromkeys(trial.side for trial in trials)
+    sides_of = Counter(trial.task for trial in trials)
+    comparable = [trial for trial in trials if sides_of[trial.task] == len(every_side)]
+    for side in every_side if comparable else ():
+        yield _row("**All**", [trial for trial in comparable if trial.side == side])
 
 
 def _row(title: str, trials: Sequence[Trial]) -> str:

@@ -1,9 +1,14 @@
 """The harness that compares metaorch with a single agent."""
 
+import shutil
+from dataclasses import replace
 from functools import partial
 
+import pytest
+
+from benchmarks.tasks import __main__ as command
 from benchmarks.tasks import sides, trial
-from benchmarks.tasks.exercise import Exercise, Task
+from benchmarks.tasks.exercise import Exercise, Score, Task
 from tests.support.project import task, unit_test
 from tests.support.server import finish, write
 
@@ -35,3 +40,17 @@ def test_a_wrong_solution_scores_lower_than_a_right_one(folder, server, monkeypa
     )
     assert (wrong.score.passed, wrong.false_done, right.score.passed, right.false_done) == (0, True, 1, False)
     assert "| calc | right | 1 of 1 | 0 | 2 | 200 |" in "\n".join(trial.table([wrong, right]))
+    totals = [row for row in trial.table([wrong, right, replace(right, task="other")]) if "All" in row]
+    assert len(totals) == 2 and all(" of 1" in row for row in totals)
+
+    # Right for the hidden test, and wrong for the one that was in sight.
+    shutil.copytree(exercise.start, solution := folder.scratch / "half")
+    (solution / "calc/twice.py").write_text(RIGHT.replace("x * 2", "6"))
+    assert exercise.score(solution) == Score(passed=1, hidden=1, broken=1)
+
+
+def test_a_model_with_no_price_is_refused(monkeypatch, capsys):
+    monkeypatch.setattr("sys.argv", ["tasks", "--model", "openai/made-up"])
+    with pytest.raises(SystemExit):
+        command.arguments()
+    assert "pass --prices" in capsys.readouterr().err

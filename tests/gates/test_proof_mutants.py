@@ -189,6 +189,14 @@ def test_only_a_failure_of_behaviour_counts(usual, result, kind):
         ({}, {"a.js": "shared();\n", "b.js": "function shared() {}\n"}, []),
         ({}, {"a.js": "new Chart();\n", "i.html": '<script src="https://cdn.example/chart.js"></script>'}, []),
         ({}, {"a.js": "/* global jQ */\nif (typeof Other !== 'undefined') Other(jQ);\n"}, []),
+        ({}, {"a.js": "async function f(g) { return g ? await (0, g)(1) : gone; }\n"}, ["gone"]),
+        ({}, {"a.py": "from compat import Literal\ndef f(a: Literal['auto'], b: 'f8[:, :]'): pass\n"}, []),
+        ({}, {"a.py": "def f(a: 'Gone'):\n    return Gone, f'{lost}'\n"}, ["Gone", "lost"]),
+        ({}, {"a.py": "def f(xs):\n    at: int\n    for x in xs:\n        x and print(at)\n        at = x\n"}, []),
+        ({}, {"a.py": "def f(xs):\n    for x in xs:\n        x and print(at)\n        at, gone.b = x\n"}, ["gone"]),
+        ({}, {"a.py": "column: list\nreveal_type(column.pop())\n"}, []),
+        ({}, {"a.py": "class Item:\n    price: int\n    def total(self):\n        return price\n"}, ["price"]),
+        ({}, {"a.py": "def f():\n    at: int\ndef g():\n    return at\n"}, ["at"]),
     ],
 )
 def test_only_new_undefined_names_are_refused(git, old, new, names):

@@ -5,13 +5,12 @@ from collections.abc import Sequence
 
 from metaorch.code import generated, languages
 from metaorch.core.findings import Finding
-from metaorch.gates import linter, syntax
-from metaorch.gates.undefined_names import javascript
+from metaorch.gates import syntax
+from metaorch.gates.undefined_names import javascript, python
 from metaorch.host.git import Change, Git
 from metaorch.llm.prompts import table
 
 _OTHER_FILES = 30  # that mention a name, and are read to see whether it is a global of the project
-_DYNAMIC_PYTHON = re.compile(rb"\b(globals|locals|vars)\(\)\s*(\[|\.update|\.setdefault)|^\s*exec\(", re.M)
 # Where a global can come from without any code of the same language defining it.
 _DECLARES_GLOBALS = re.compile(r"\.(html?|ejs|hbs|erb|php|d\.ts|toml|cfg)$|(^|/)(\.eslintrc|\.flake8)|\.config\.\w+$")
 
@@ -39,12 +38,7 @@ def _language(path: str) -> str:
 
 def _undefined(path: str, source: bytes) -> dict[str, int]:
     """Each name with the first line that uses it."""
-    if _language(path) == "JavaScript":
-        return javascript.undefined(source)
-    if _DYNAMIC_PYTHON.search(source):
-        return {}
-    remarks = reversed(linter.remarks(path, source, "F821"))
-    return {each.message.split("`")[1]: each.line for each in remarks if "`" in each.message}
+    return javascript.undefined(source) if _language(path) == "JavaScript" else python.undefined(path, source)
 
 
 def _mentions(git: Git, tree: str, name: str, path: str) -> dict[str, bytes]:

@@ -16,6 +16,7 @@ _BINDING_PARENTS = (
     *("formal_parameters", "array_pattern", "rest_pattern", "import_clause", "namespace_import", "namespace_export"),
     *("import_specifier", "jsx_namespace_name"),
 )
+_KEYWORDS = ("await", "yield", "async")  # the grammar may take one for a function, as in `await (0, f)(x)`
 _ELEMENTS = ("jsx_opening_element", "jsx_closing_element", "jsx_self_closing_element")
 _MODULE = re.compile(rb"^\s*(import|export)\b|\brequire\(|\bmodule\.exports\b", re.M)
 _GIVES_UP = re.compile(rb"\bwith\s*\(|\beval\(|\bimportScripts\(|no-undef|eslint-disable\s*\*/|@flow\b")
@@ -33,7 +34,7 @@ def undefined(source: bytes) -> dict[str, int]:
     if root.has_error or _GIVES_UP.search(source):
         return {}
     announced = b" ".join(b" ".join(match) for match in _ANNOUNCED.findall(source))
-    bound = set(re.findall(r"[\w$]+", announced.decode(errors="replace")))
+    bound = {*_KEYWORDS, *re.findall(r"[\w$]+", announced.decode(errors="replace"))}
     used: dict[str, int] = {}
     pending = [root]
     while pending:

@@ -145,7 +145,7 @@ async def _run(job: Job, command: str, read: Sequence[Path] = (), seconds: int =
     async with rewrites.noted(job, "" if read else command):  # a skill's script is told of as a skill
         done = await job.server.shell(_failing_with_its_pipes(command.replace("\0", "")), timeout, read)
     output = await asyncio.to_thread(redaction.redact, job.ctx, job.work.base, done.output)
-    output = say("run_binary") if "\0" in output else output
+    output = output.replace("\0", "\N{SYMBOL FOR NULL}")  # a test runner's diff may hold some
     if done.timed_out:
         return Refusal(say("run_timed_out", seconds=round(timeout), output=output))
     code = 0 if done.code == 128 + signal.SIGPIPE else done.code  # `| head` had read enough

@@ -83,3 +83,9 @@ def test_a_worker_is_shown_its_files_and_nobody_reads_bulk_data(project, server)
     assert "data.csv (data, 2.1 MB), which begins:\n1,row" in review.text and len(review.text) < 6000
     assert "data.csv is large: 2.1 MB" in result.err and len(project.run("show", "a").out) < 20_000
     assert not (project.root / "ran").exists()
+
+
+def test_a_null_byte_hides_none_of_a_commands_output(project, server):
+    server.work("a", [tool("run", command=r"printf 'expected \0003, got 4'")], [write("a.py", "A = 1\n"), finish()])
+    project.build(task("a")).expect(0)
+    assert "expected \N{SYMBOL FOR NULL}3, got 4" in server.seen("work")[1].last

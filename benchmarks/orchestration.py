@@ -7,7 +7,6 @@ import compileall
 import json
 import os
 import random
-import sqlite3
 import statistics
 import subprocess
 import sys
@@ -22,7 +21,6 @@ from typing import Any
 import networkx as nx
 
 import metaorch
-from metaorch.core.events import CheckFinished
 from tests.support.project import INSTALLED, Project, task, unit_test
 from tests.support.server import Server, finish, tool, write
 
@@ -117,18 +115,6 @@ def shared() -> None:
     print(f"shared files: {seconds[1] / seconds[4]:.2f}x faster than --jobs 1")
 
 
-def suite() -> None:
-    with scratch() as (project, server):
-        project.commit({"tests/test_slow.py": unit_test("import time", "not time.sleep(20)")})
-        for name in (names := [f"t{i}" for i in range(8)]):
-            test = write(f"tests/test_{name}.py", unit_test(f"import {name}", f"{name}.X"))
-            server.work(name, after(REPLY_S, write(f"{name}.py", "X = 1\n"), test))
-        timed(project, server, [task(name) for name in names], 4)
-        with sqlite3.connect(project.root / ".git/metaorch/journal.db") as journal:
-            (runs,) = journal.execute("SELECT count(*) FROM events WHERE kind = ?", [CheckFinished.__name__]).fetchone()
-    print(f"20 s suite: {runs - 1} runs after the base's")
-
-
 def startup() -> None:
     def median(*command: str) -> float:
         def once() -> float:
@@ -161,19 +147,6 @@ def peak_mb(project: Project) -> float:
     return int(status.partition("VmHWM:")[2].split()[0]) / 1024
 
 
-def scale(counts: tuple[int, int] = (100, 1000)) -> None:
-    """Each task adds a file, so the tree grows with the graph."""
-    for count in counts:
-        rng, peaks = random.Random(1), []
-        graph = {f"t{i}": [f"t{j}" for j in rng.sample(range(i), min(i, 2))] for i in range(count)}
-        with scratch() as (project, server):
-            tasks = modules(server, graph, 0)
-            answer = server.answer
-            server.answer = lambda call, a=answer, p=project, peaks=peaks: peaks.append(peak_mb(p)) or a(call)
-            seconds = timed(project, server, tasks, 4)
-        print(f"{count} tasks: {seconds / count * 1000:.0f} ms and {peaks[-1] / count:.2f} MB a task")
-
-
 def memory() -> None:
     together, peaks = threading.Barrier(16), []
 
@@ -190,6 +163,6 @@ def memory() -> None:
 
 
 if __name__ == "__main__":
-    measures = {each.__name__: each for each in (bound, contracts, shared, suite, startup, prefix, memory, scale)}
+    measures = {each.__name__: each for each in (bound, contracts, shared, startup, prefix, memory)}
     for chosen in sys.argv[1:] or measures:
         measures[chosen]()

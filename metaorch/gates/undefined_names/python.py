@@ -48,7 +48,4 @@ def _assigned_by(node: Node) -> list[str]:
 
 def _scopes(node: Node) -> Iterator[Node]:
     """From the innermost outwards."""
-    while node.parent:
-        node = node.parent
-        if node.type in _SCOPES:
-            yield node
+    return (each for each in nodes.ancestors(node) if each.type in _SCOPES)
